@@ -1,0 +1,1 @@
+"""One writer a format. Each has `write(path, volume, labels)`, and is imported when a file needs it."""
