@@ -7,11 +7,13 @@ import numpy as np
 
 from swarmseg.boxes import Box, as_shape, as_spacing
 from swarmseg.errors import InputError, by
-from swarmseg.io.damage import reading
+from swarmseg.io.damage import damaged, reading
 from swarmseg.io.limits import check_decoded, check_shape
 from swarmseg.io.options import Options
 from swarmseg.io.stored import Stored
 from swarmseg.volume import Volume
+
+SLICE_ADVICE = "If it is one slice of many, pass their folder."
 
 
 def arrange(path: Path, stored: Stored, options: Options) -> Volume:
@@ -40,11 +42,12 @@ def arrange(path: Path, stored: Stored, options: Options) -> Volume:
         return colours[0].astype(dtype, copy=False)
 
     chunk = stored.chunk
+    slowest = max(order) if stored.column_major else min(order)
     if chunk:
         check_decoded(name, chunk, dtype.itemsize)
-    elif order[0] != min(order):
+    elif order[0] != slowest:
         # A few slices of such a volume are spread over the whole file.
-        chunk = tuple(1 if axis == min(order) else side for axis, side in enumerate(stored.shape))
+        chunk = tuple(1 if axis == slowest else side for axis, side in enumerate(stored.shape))
     volume = Volume(
         as_shape(stored.shape[axis] for axis in order),
         dtype,
@@ -82,6 +85,8 @@ def _stated_axes(name: str, shape: tuple[int, ...], stated: str) -> str:
 
 
 def _check_is_volume(name: str, shape: tuple[int, ...], axes: str) -> None:
+    if len(axes) != len(shape):
+        raise damaged(name, f"it names {len(axes)} axes for an array of {len(shape)}")
     long = [(letter, side) for letter, side in zip(axes, shape, strict=True) if side > 1]
     sides, size = dict(long), by(side for _, side in long) or "1"
     advice = "If its first axis is depth, pass --axes zyx." if len(long) == 3 else "Export one 3D stack."
@@ -95,7 +100,7 @@ def _check_is_volume(name: str, shape: tuple[int, ...], axes: str) -> None:
     if not set("zyx") <= set(sides):
         kind = "colour picture" if "s" in sides else "picture"
         kind += f" with {sides['c']} channels" if "c" in sides else ""
-        advice = advice if len(long) == 3 else "If it is one slice of many, pass their folder."
+        advice = advice if len(long) == 3 else SLICE_ADVICE
         raise InputError(f"{name} is a 2D {kind} ({size}), but a scan is 3D. {advice}")
     if len(long) > 4 or any(axes.count(letter) > 1 for letter in "zyx"):
         raise InputError(f"{name} is {size} ({axes}), but a scan has z, y, x and at most channels. {advice}")

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import IO
 
 SUFFIXES = {"tiff": ".tif", "zarr": ".zarr", "nifti": ".nii.gz", "nrrd": ".nrrd"}
 """The formats that are written."""
@@ -21,7 +22,8 @@ _READ = {
     "zip": (".zip",),
 }
 _FORMATS = {suffix: kind for kind, suffixes in _READ.items() for suffix in suffixes}
-_ZARR_METADATA = ("zarr.json", ".zgroup", ".zarray")
+ZARR_METADATA = ("zarr.json", ".zgroup", ".zarray")
+_FIRST_DICOM_TAGS = [bytes([8, 0, element, 0]) for element in (0x00, 0x01, 0x05, 0x08, 0x12, 0x16)]
 
 
 def format_suffix(name: str) -> str:
@@ -34,7 +36,13 @@ def format_of(name: str) -> str | None:
 
 
 def is_zarr_store(path: Path) -> bool:
-    return any((path / name).is_file() for name in _ZARR_METADATA)
+    return any((path / name).is_file() for name in ZARR_METADATA)
+
+
+def is_dicom(file: IO[bytes]) -> bool:
+    """Whether a file has DICOM's preamble, or starts with one of the first tags of a file without it."""
+    start = file.read(132)
+    return start[128:] == b"DICM" or (start[:4] in _FIRST_DICOM_TAGS)
 
 
 def stem(path: str | Path) -> str:

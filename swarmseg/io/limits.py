@@ -7,6 +7,7 @@ from swarmseg.errors import InputError, by
 
 MAX_VOXELS = 2**41
 MAX_SIDE = 2**17
+MAX_FILES = 2**19
 MAX_DECODED_BYTES = 2**31
 """What a format may decode at once: a slice, a chunk or a MATLAB v5 variable."""
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from swarmseg.boxes import Shape
-from swarmseg.errors import InputError
+from swarmseg.errors import InputError, by
 
 T = TypeVar("T")
 _LISTED = 20
@@ -48,3 +48,17 @@ def choose_series(path: Path, series: list[tuple[str, T]], options: Options) -> 
     choices = {str(number): about for number, (about, _) in enumerate(series, 1)}
     picked = None if options.series is None else str(options.series)
     return series[int(choose(path, "series", choices, "--series", picked)) - 1][1]
+
+
+def choose_array(path: Path, shapes: Mapping[str, tuple[int, ...]], options: Options) -> str:
+    """The array that the user named, or the only one that could be a volume."""
+    if not shapes:
+        raise InputError(f"{path.name} holds no array of numbers; save the scan as a 3D array of its own.")
+    picked = options.array and (options.array.strip("/") or "/")
+    volumes = {name: shape for name, shape in shapes.items() if sum(side > 1 for side in shape) >= 3}
+    if not (volumes or picked) and len(shapes) > 1:
+        raise InputError(
+            f"{path.name} holds {len(shapes)} arrays, but none is 3D; save the scan as one array."
+        )
+    offered = shapes if picked in shapes else volumes or shapes
+    return choose(path, "arrays", {name: by(shape) for name, shape in offered.items()}, "--array", picked)

@@ -28,8 +28,5 @@ def unpacked(volume: Volume, folder: Path) -> Iterator[Volume]:
         with file.path.open("wb") as handle:
             handle.truncate(volume.size * volume.dtype.itemsize)
         for box in volume.pieces():
-            voxels = volume.read(box)
-            for z, window in file.windows(box, writable=True):
-                window[:] = voxels[z]
-            del window  # Windows cannot remove a file that is still mapped.
+            file.write(box, volume.read(box))
         yield replace(volume, read=file.read, chunk=None)

@@ -3,8 +3,8 @@
 import itertools
 import math
 import threading
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,26 @@ class Stored:
     chunk: tuple[int, ...] | None = None
     voxel_mm: Spacing | None = None
     placement: Placement | None = None
+    column_major: bool = False
+    """Whether the first axis runs fastest."""
+
+
+def axis_letters(names: Iterable[object]) -> str:
+    """The letters for axis names such as "Z" or "channel"."""
+    known = {letter: letter for letter in "zyxtcs"} | {"time": "t", "channel": "c"}
+    return "".join(known.get(str(name).lower(), "?") for name in names)
+
+
+def column_major(stored: Stored) -> Stored:
+    """The same array with its axes listed fastest first, as MATLAB and Fortran list them."""
+    return replace(
+        stored,
+        shape=stored.shape[::-1],
+        axes=stored.axes[::-1],
+        read=lambda region: stored.read(region[::-1]).T,
+        chunk=stored.chunk and stored.chunk[::-1],
+        column_major=True,
+    )
 
 
 def from_planes(

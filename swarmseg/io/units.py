@@ -5,15 +5,26 @@ from collections.abc import Iterable
 
 from swarmseg.boxes import Spacing, as_spacing
 
-# Inches are left out: in a picture file they are a print size.
+# Inches are left out: in a picture file they are a print size. A Latin-1 µ is no UTF-8, and arrives replaced.
 _SPELLINGS = {
     1e-6: ("nm", "nanometer", "nanometre"),
-    1e-3: ("um", "μm", "\\u00b5m", "\\u03bcm", "micron", "micrometer", "micrometre"),
+    1e-3: (
+        "um",
+        "\N{REPLACEMENT CHARACTER}m",
+        "μm",
+        "\\u00b5m",
+        "\\u03bcm",
+        "micron",
+        "micrometer",
+        "micrometre",
+    ),
     1.0: ("mm", "millimeter", "millimetre"),
     10.0: ("cm", "centimeter", "centimetre"),
     1000.0: ("m", "meter", "metre"),
 }
 _MILLIMETRES = {spelling: mm for mm, spellings in _SPELLINGS.items() for spelling in spellings}
+
+FLOAT32_DIGITS = 7
 
 
 def millimetres(unit: object) -> float:

@@ -18,7 +18,7 @@ from swarmseg.io.contiguous import plain
 from swarmseg.io.damage import damaged
 from swarmseg.io.limits import MAX_SIDE, check_shape
 from swarmseg.io.options import Options, choose_series
-from swarmseg.io.stored import Stored, from_planes
+from swarmseg.io.stored import Stored, axis_letters, from_planes
 
 Series = tifffile.TiffPageSeries
 
@@ -51,8 +51,8 @@ def _check_pages(path: Path, tiff: tifffile.TiffFile) -> None:
 
 def _check_ome(path: Path, tiff: tifffile.TiffFile, options: Options) -> None:
     """tifffile opens each file that the XML names, and lists each plane that it claims."""
-    for part in tiff_metadata.ome_elements(tiff, "UUID"):
-        options.allow(path.parent / part.get("FileName", path.name))
+    for part in tiff_metadata.ome_parts(tiff):
+        options.allow(path.parent / part)
     for pixels in tiff_metadata.ome_elements(tiff, "Pixels"):
         z, c, t, y, x = (int(pixels.get(f"Size{axis}", 1)) for axis in "ZCTYX")
         check_shape(path.name, (z * c * t, y, x))
@@ -79,7 +79,7 @@ def _pick(path: Path, tiff: tifffile.TiffFile, options: Options) -> Series:
 def _voxels(path: Path, series: Series) -> Stored:
     shape, key = tuple(map(int, series.shape)), series.keyframe
     check_shape(path.name, shape)
-    axes = "".join(letter if letter in "zyxtcs" else "?" for letter in series.axes.lower())
+    axes = axis_letters(series.axes)
     if series.kind == "shaped" and axes.replace("?", "") == "syx" and math.prod(shape) == key.size:
         axes = axes.replace("s", "z")  # Unless told otherwise, tifffile saves 3 or 4 slices as colour planes.
     if key.dtype is None:
@@ -87,7 +87,7 @@ def _voxels(path: Path, series: Series) -> Stored:
             f"{path.name} has {key.bitspersample}-bit samples of an unknown type; export it again."
         )
     if not series.is_multifile and series.dataoffset is not None:
-        return plain(path, shape, key.dtype.newbyteorder(series.parent.byteorder), axes, series.dataoffset)
+        return plain(path, shape, key.dtype.newbyteorder(key.parent.byteorder), axes, series.dataoffset)
     pages = list(series.pages)
     _check_data(path, pages, math.prod(shape) // key.size)
     leading = next(n for n in range(len(shape) + 1) if math.prod(shape[n:]) <= key.size)
@@ -111,8 +111,7 @@ def _check_data(
     for number, page in enumerate(pages, 1):
         if page is None:
             raise damaged(path.name, f"slice {number} of {count}, or the file that holds it, is missing")
-        ends = [start + size for start, size in zip(page.dataoffsets, page.databytecounts, strict=True)]
-        if len(ends) < math.prod(page.keyframe.chunked) or max(ends) > page.parent.filehandle.size:
+        if not tiff_metadata.is_complete(page):
             raise damaged(path.name, f"slice {number} of {count} is incomplete")
 
 

@@ -1,0 +1,100 @@
+"""Find the scan in a folder or a zip: slices, a DICOM series, or one file of another format."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from swarmseg.errors import InputError
+from swarmseg.io.formats import ZARR_METADATA, format_of, is_dicom
+from swarmseg.io.listing import Folder, Name, Zip
+from swarmseg.io.numbering import Run, runs
+from swarmseg.io.options import Options, choose_series
+from swarmseg.io.readers import open_stored, slices
+from swarmseg.io.stored import Region, Stored
+
+Scans = list[tuple[str, Callable[[], Stored]]]
+"""A description of each scan, and how to open it."""
+_VOLUMES = ("nifti", "nrrd", "metaimage", "matlab", "hdf5", "numpy")
+_NRECON_SLICE = re.compile(r"_rec_?\d+\.\w+$", re.IGNORECASE)
+
+
+def read(path: Path, options: Options) -> Stored:
+    folder = (Folder if path.is_dir() else Zip)(path, options)
+    names = folder.names()
+    stores = {name.parent for name in names if name.name in ZARR_METADATA}
+    stores = {store for store in stores if stores.isdisjoint(store.parents)}
+    names = [name for name in names if stores.isdisjoint(name.parents)]
+    scans = _slices(folder, names) + _dicom(folder, names) or _files(
+        folder, sorted(stores) + _volumes(folder, names)
+    )
+    if not scans:
+        raise InputError(
+            f"{path.name} holds no scan: expected two or more numbered TIFF, PNG or BMP slices, "
+            f"a DICOM series, or one 3D file."
+        )
+    return choose_series(path, scans, options)()
+
+
+def _slices(folder: Folder, names: list[Name]) -> Scans:
+    found = runs(name for name in names if format_of(name.name) in ("tiff", "picture"))
+    # SkyScan keeps the projections beside what was reconstructed from them.
+    if any(name.suffix.lower() == ".log" for name in names):
+        found = [run for run in found if _NRECON_SLICE.search(run[0][1].name)] or found
+    return [
+        (f"{len(run)} slices, {run[0][1]} to {run[-1][1].name}", partial(slices.stack, folder, names, run))
+        for run in found
+        if not _are_stacks(folder, run)
+    ]
+
+
+def _are_stacks(folder: Folder, run: Run) -> bool:
+    return all(slices.describe(folder, name).is_stack for _, name in run)
+
+
+def _dicom(folder: Folder, names: list[Name]) -> Scans:
+    candidates = [name for name in names if _starts_as_dicom(folder, name)]
+    if not candidates:
+        return []
+    from swarmseg.io.readers import dicom
+
+    return [
+        (about, partial(dicom.stack, folder, frames))
+        for about, frames in dicom.find_series(folder, candidates)
+    ]
+
+
+def _starts_as_dicom(folder: Folder, name: Name) -> bool:
+    if kind := format_of(name.name):
+        return kind == "dicom"
+    with folder.open(name) as file:
+        return is_dicom(file)
+
+
+def _volumes(folder: Folder, names: list[Name]) -> list[Name]:
+    found = [name for name in names if format_of(name.name) in _VOLUMES]
+    sets = set()
+    for name in names:
+        if format_of(name.name) == "tiff" and (picture := slices.describe(folder, name)).is_stack:
+            # The files of one OME-TIFF each name all the others.
+            if (name.parent, picture.parts or name) not in sets:
+                found.append(name)
+            sets.add((name.parent, picture.parts or name))
+    return found or [name for name in names if format_of(name.name) == "raw"]
+
+
+def _files(folder: Folder, names: list[Name]) -> Scans:
+    return [(str(name), partial(_open_file, folder, name)) for name in names]
+
+
+def _open_file(folder: Folder, name: Name) -> Stored:
+    stored = open_stored(folder.on_disk(name), replace(folder.options, series=None))
+
+    def read_region(region: Region, unpacked: Folder = folder) -> np.ndarray:
+        """Holds on to the folder, whose unpacked files go when it does."""
+        return stored.read(region)
+
+    return replace(stored, read=read_region)
