@@ -89,6 +89,9 @@ class Volume:
             sides[axis] = min(sides[axis] * max(voxels // math.prod(sides), 1), self.shape[axis])
         return self.box.split(as_shape(sides))
 
+    def cropped(self, box: Box) -> Volume:
+        return Volume(box.shape, self.dtype, lambda part: self.read(part.moved(box.start)), self.voxel_mm)
+
     def map(self, change: Callable[[np.ndarray], np.ndarray], dtype: DTypeLike) -> Volume:
         """The volume that `change` makes of this one, voxel by voxel, as it is read."""
         return replace(self, dtype=np.dtype(dtype), read=lambda box: change(self.read(box)))
@@ -115,25 +118,30 @@ class RawFile:
     dtype: np.dtype[Any]
     offset: int = 0
 
-    def windows(self, box: Box, writable: bool = False) -> Iterator[tuple[slice, np.ndarray]]:
-        """Memory maps of the box, a few slices at a time, each with its z range within the box.
-
-        One map of the whole file would keep every page that was touched in the process's memory.
-        """
-        _, height, width = self.shape
-        row = width * self.dtype.itemsize
-        depth = max(_MAPPED_BYTES // (row * max(box.shape[1], 1)), 1)
-        for part in box.split((depth, height, width)):
-            start = self.offset + part.start[0] * height * row
-            sides = (part.shape[0], height, width)
-            mapped = np.memmap(self.path, self.dtype, "r+" if writable else "r", start, sides)
-            yield part.within(box).slices[0], mapped[(slice(None), *part.slices[1:])]
-
     def read(self, box: Box) -> np.ndarray:
         voxels = np.empty(box.shape, self.dtype.newbyteorder("="))
-        for z, window in self.windows(box):
-            voxels[z] = window
+        _, height, width = self.shape
+        row = width * self.dtype.itemsize
+        # A few slices at a time: one map of the whole file would keep every touched page in memory.
+        for part in box.split((max(_MAPPED_BYTES // (row * max(box.shape[1], 1)), 1), height, width)):
+            start = self.offset + part.start[0] * height * row
+            mapped = np.memmap(self.path, self.dtype, "r", start, (part.shape[0], height, width))
+            voxels[part.within(box).slices] = mapped[(slice(None), *part.slices[1:])]
         return voxels
+
+    def write(self, box: Box, voxels: np.ndarray) -> None:
+        """Replace a box; one writer at a time. Not mapped, since then a full disk would kill the process."""
+        _, height, width = self.shape
+        rows = np.empty((box.shape[1], width), self.dtype)
+        with self.path.open("r+b") as file:
+            for z, plane in enumerate(voxels, box.start[0]):
+                start = self.offset + (z * height + box.start[1]) * rows[0].nbytes
+                if box.shape[2] < width:
+                    file.seek(start)
+                    file.readinto(rows.data)
+                rows[:, box.slices[2]] = plane
+                file.seek(start)
+                file.write(rows.data)
 
     def volume(self) -> Volume:
         return Volume(self.shape, self.dtype.newbyteorder("="), self.read)

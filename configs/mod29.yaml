@@ -1,0 +1,19 @@
+# The Peleg lab's experiment 29. As mod28, with weight decay.
+network: mask
+channels: [32, 64, 128]
+batch_norm: true
+dropout: 0.1
+start: scratch
+optimizer: adam
+learning_rate: 5.0e-6
+weight_decay: 1.0e-5
+warmup_steps: 0
+decay: 0
+epochs: 1000
+patience: 25
+sampling: cubes
+batch: 4
+cube: 32
+overlap: 13
+turned_copies: false
+validation: 0.2

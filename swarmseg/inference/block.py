@@ -1,0 +1,67 @@
+"""The prediction for one block: the same function on one machine and on a cluster."""
+
+import numpy as np
+
+from swarmseg.boxes import Box, as_shape
+from swarmseg.compiled import compiled
+from swarmseg.inference.runtime import Runtime
+from swarmseg.model.card import Card
+from swarmseg.tiling import Tile, aligned_blocks
+
+HALO_VOXELS = 12
+_AIR_BIN = 4
+_AIR_MARGIN = 8
+_SMALLEST_BLOCK = 32
+
+
+def run_block(runtime: Runtime, card: Card, grey: np.ndarray, tile: Tile) -> tuple[Tile, np.ndarray] | None:
+    """The network's output for the part of a tile that is not air, and that part; None if all of it is.
+
+    `grey` holds the scaled values of `tile.read`.
+    """
+    stride = card.architecture.stride
+    bright = _bright(grey, card.air_level)
+    if not bright.any():
+        return None
+    spans = [np.flatnonzero(bright.any(axis=others)) * _AIR_BIN for others in ((1, 2), (0, 2), (0, 1))]
+    start = as_shape((span[0] - _AIR_MARGIN) // stride * stride for span in spans)
+    stop = as_shape(-(-(span[-1] + _AIR_BIN + _AIR_MARGIN) // stride) * stride for span in spans)
+    read = Box(start, stop).moved(tile.read.start) & tile.read
+    if not (read & tile.own).size:
+        return None
+    return Tile(read, read & tile.own), _run(runtime, grey[read.within(tile.read).slices], stride)
+
+
+def _run(runtime: Runtime, grey: np.ndarray, stride: int) -> np.ndarray:
+    """Run the network, on smaller parts if memory is short."""
+    try:
+        return runtime(np.ascontiguousarray(grey))
+    except MemoryError:
+        if max(grey.shape) <= 2 * _SMALLEST_BLOCK:
+            raise
+    whole = np.empty(0, np.float32)
+    for part in aligned_blocks(as_shape(grey.shape), max(grey.shape) // 2, HALO_VOXELS, stride):
+        output = _run(runtime, grey[part.read.slices], stride)
+        cell = part.read.shape[0] // len(output)
+        if not whole.size:
+            whole = np.empty((*(side // cell for side in grey.shape), output.shape[-1]), np.float32)
+        read, own = (Box(*(as_shape(at // cell for at in corner) for corner in box)) for box in part)
+        whole[own.slices] = output[own.within(read).slices]
+    return whole
+
+
+@compiled
+def _bright(grey: np.ndarray, level: float) -> np.ndarray:
+    """Which bins of 4³ voxels have a mean above the level."""
+    depth, height, width = grey.shape
+    bright = np.empty((depth // _AIR_BIN, height // _AIR_BIN, width // _AIR_BIN), np.bool_)
+    total = np.empty(width, np.float32)
+    for z, y in np.ndindex(bright.shape[:2]):
+        total[:] = 0
+        for k, j in np.ndindex(_AIR_BIN, _AIR_BIN):
+            row = grey[z * _AIR_BIN + k, y * _AIR_BIN + j]
+            for i in range(width):
+                total[i] += row[i]
+        for x in range(bright.shape[2]):
+            bright[z, y, x] = total[x * _AIR_BIN : (x + 1) * _AIR_BIN].sum() > level * _AIR_BIN**3
+    return bright

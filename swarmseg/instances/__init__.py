@@ -1,0 +1,1 @@
+"""From centre votes to single bees."""

@@ -1,0 +1,123 @@
+"""A block's network output as a probability map and a list of votes."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import scipy.special
+
+from swarmseg.boxes import Box, Shape
+from swarmseg.compiled import compiled
+from swarmseg.model.layout import HEAD, OFFSET_VOXELS, OFFSETS, SURE
+from swarmseg.tiling import Tile
+
+BALLOT_VERSION = 1
+"""Raised when a ballot changes its form or meaning, so that stored ones are computed again."""
+
+REACH_VOXELS = 32
+"""No vote lands farther from its voxel along any axis."""
+
+# A vote is a row of int16. Integers add up to the same in any order, so no result depends on scheduling.
+AT, STEP, DIRECTION, SURENESS, PROBABILITY = 0, 3, 6, 9, 10
+COLUMNS = 11
+STEP_UNITS = 16
+FULL = 255
+
+_OFFSETS, _HEAD = OFFSETS.start, HEAD.start
+_LOGIT_LIMIT, _LOGIT_STEPS = 8, 256
+_SIGMOID = np.rint(
+    FULL * scipy.special.expit((np.arange(2 * _LOGIT_LIMIT * _LOGIT_STEPS) + 0.5) / _LOGIT_STEPS - _LOGIT_LIMIT)
+).astype(np.uint8)
+
+
+class Ballot(NamedTuple):
+    """What one block has to say about the voxels that it owns."""
+
+    box: Box
+    probability: np.ndarray
+    votes: np.ndarray
+    """One row for each bee voxel, with its place in `box`."""
+    tally: np.ndarray
+    """One row for each voxel of the volume that got votes: z, y, x and their number."""
+
+
+def cast_votes(output: np.ndarray, tile: Tile, shape: Shape) -> Ballot:
+    """Read the network's output for `tile.read`, in a working volume of the given shape."""
+    own = tile.own.within(tile.read)
+    if output.shape[-1] == 1:
+        probability = np.rint(FULL * scipy.special.expit(output[own.slices][..., 0])).astype(np.uint8)
+        return Ballot(tile.own, probability, np.empty((0, COLUMNS), np.int16), np.empty((0, 4), np.int32))
+    probability = _probability(output, own.start, own.shape)
+    votes = _votes(output, probability, own.start, tile.own.start, shape)
+    return Ballot(tile.own, probability, votes, _tally(votes, tile.own.start))
+
+
+@compiled
+def _sigmoid(logit: float) -> int:
+    if not logit > -_LOGIT_LIMIT:
+        return 0
+    return _SIGMOID[min(int((min(logit, _LOGIT_LIMIT) + _LOGIT_LIMIT) * _LOGIT_STEPS), len(_SIGMOID) - 1)]
+
+
+@compiled
+def _probability(output: np.ndarray, start: Shape, shape: Shape) -> np.ndarray:
+    probability = np.empty(shape, np.uint8)
+    for k, j in np.ndindex(shape[:2]):
+        z, y = start[0] + k, start[1] + j
+        cells, first, row = output[z >> 1, y >> 1], (z & 1) * 4 + (y & 1) * 2, probability[k, j]
+        for i in range(shape[2]):
+            x = start[2] + i
+            row[i] = _sigmoid(cells[x >> 1, first + (x & 1)])
+    return probability
+
+
+@compiled
+def _votes(output: np.ndarray, probability: np.ndarray, start: Shape, corner: Shape, shape: Shape) -> np.ndarray:
+    flat, count = probability.reshape(-1), 0
+    for i in range(flat.size):
+        count += flat[i] > FULL // 2
+    votes, n = np.empty((count, COLUMNS), np.int16), 0
+    for k, j in np.ndindex(probability.shape[:2]):
+        for i in range(probability.shape[2]):
+            if probability[k, j, i] <= FULL // 2:
+                continue
+            z, y, x = start[0] + k, start[1] + j, start[2] + i
+            cell = output[z >> 1, y >> 1, x >> 1]
+            first = _OFFSETS + 3 * ((z & 1) * 4 + (y & 1) * 2 + (x & 1))
+            for axis, at in enumerate((k, j, i)):
+                # The votes of a bee whose centre lies outside the volume gather on its face.
+                before = min(corner[axis] + at, REACH_VOXELS)
+                after = min(shape[axis] - 1 - corner[axis] - at, REACH_VOXELS)
+                step = min(max(cell[first + axis] * OFFSET_VOXELS, -before), after)
+                votes[n, AT + axis] = at
+                votes[n, STEP + axis] = math.floor(step * STEP_UNITS + 0.5)
+                votes[n, DIRECTION + axis] = min(max(cell[_HEAD + axis], -2.0), 2.0) * FULL
+            votes[n, SURENESS] = _sigmoid(cell[SURE])
+            votes[n, PROBABILITY] = probability[k, j, i]
+            n += 1
+    return votes
+
+
+@compiled
+def target(vote: np.ndarray, corner: Shape) -> Shape:
+    """Where a vote lands in the volume, in STEP_UNITS."""
+    return (
+        (corner[0] + vote[AT]) * STEP_UNITS + vote[STEP],
+        (corner[1] + vote[AT + 1]) * STEP_UNITS + vote[STEP + 1],
+        (corner[2] + vote[AT + 2]) * STEP_UNITS + vote[STEP + 2],
+    )
+
+
+@compiled
+def _tally(votes: np.ndarray, corner: Shape) -> np.ndarray:
+    counts = {np.int64(0): np.int64(0)}
+    counts.clear()
+    for vote in votes:
+        z, y, x = target(vote, corner)
+        half = STEP_UNITS // 2
+        key = (z + half) // STEP_UNITS << 42 | (y + half) // STEP_UNITS << 21 | (x + half) // STEP_UNITS
+        counts[key] = counts.get(key, 0) + 1
+    tally = np.empty((len(counts), 4), np.int32)
+    for n, (key, count) in enumerate(counts.items()):
+        tally[n] = key >> 42, key >> 21 & 2**21 - 1, key & 2**21 - 1, count
+    return tally

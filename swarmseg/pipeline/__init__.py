@@ -1,0 +1,1 @@
+"""From a scan to a result. segment.py shows the steps in order."""

@@ -1,0 +1,85 @@
+"""The network's pass over a prepared volume, block by block."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from swarmseg.boxes import Box, Shape
+from swarmseg.inference.block import run_block
+from swarmseg.inference.runtime import Runtime, runtime_for
+from swarmseg.instances.votes import BALLOT_VERSION, Ballot, cast_votes
+from swarmseg.model.card import Card
+from swarmseg.model.folder import Model
+from swarmseg.pipeline.workspace import Ballots
+from swarmseg.progress import Progress
+from swarmseg.tiling import Tile, Tiling
+from swarmseg.volume import Volume
+
+
+class Block(NamedTuple):
+    tile: Tile
+    grey: np.ndarray
+    volume_shape: Shape
+
+
+Outcome = tuple[Box, Ballot | None]
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A model, and the place where it runs."""
+
+    card: Card
+    digest: str
+    run: Callable[[Iterable[Block]], Iterator[Outcome]]
+    """Outcomes may come in any order."""
+
+
+def predict_block(runtime: Runtime, card: Card, block: Block) -> Outcome:
+    ran = run_block(runtime, card, block.grey, block.tile)
+    return block.tile.own, ran and cast_votes(ran[1], ran[0], block.volume_shape)
+
+
+def predictor_of(runtime: Runtime, card: Card, digest: str = "") -> Predictor:
+    return Predictor(card, digest, lambda blocks: (predict_block(runtime, card, block) for block in blocks))
+
+
+def local_predictor(model: Model, device: str) -> Predictor:
+    return predictor_of(lambda grey: runtime_for(model, device)(grey), model.card, model.digest)
+
+
+def predict(grey: Volume, tiles: Tiling, predictor: Predictor, ballots: Ballots, progress: Progress) -> int:
+    """Fill `ballots`. Returns how many blocks an interrupted run had already done."""
+    keys: dict[Box, str] = {}
+    done = recovered = 0
+
+    def unfinished() -> Iterator[Block]:
+        nonlocal recovered
+        for tile in tiles:
+            inside = tile.read & grey.box
+            values = grey.read(inside)
+            if inside != tile.read:
+                values = np.pad(values, [(0, extra) for extra in np.subtract(tile.read.stop, inside.stop)])
+            block = Block(tile, values, grey.shape)
+            keys[tile.own] = _key(block, predictor) if ballots.folder else ""
+            if ballots.recover(tile.own, keys[tile.own]):
+                recovered += 1
+            else:
+                yield block
+
+    for own, ballot in predictor.run(unfinished()):
+        if ballot:
+            ballots.add(own, keys[own], ballot)
+        done += 1
+        progress("predicting", (done + recovered) / len(tiles))
+    return recovered
+
+
+def _key(block: Block, predictor: Predictor) -> str:
+    """Everything that a ballot depends on, so that one of another scan or model is never taken for it."""
+    digest = hashlib.sha256(repr((BALLOT_VERSION, predictor.digest, block.tile, block.volume_shape)).encode())
+    digest.update(block.grey.data)
+    return digest.hexdigest()[:32]

@@ -1,0 +1,1 @@
+"""Simulated CT scans of bees, with exact truth."""

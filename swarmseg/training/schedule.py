@@ -1,0 +1,55 @@
+"""The learning rate over a run, and when the run ends."""
+
+import math
+from dataclasses import dataclass
+
+from swarmseg.config import Recipe
+
+_FINAL_DECAY = 0.15
+
+
+@dataclass
+class Schedule:
+    """Warm up, hold, and decay linearly to 0 as the steps or the seconds run out.
+
+    If the validation loss stops falling first, the run goes back to its best weights and ends there, or
+    after a short decay if the recipe has one.
+    """
+
+    recipe: Recipe
+    steps: int
+    seconds: float = math.inf
+    best_loss: float = math.inf
+    stale_epochs: int = 0
+    stopped_at: int | None = None
+    """The step at which patience ran out."""
+
+    def done(self, step: int, seconds: float) -> float:
+        """The share of the run that is over."""
+        return min(max(step / self.last_step, seconds / self.seconds), 1)
+
+    @property
+    def last_step(self) -> int:
+        if self.stopped_at is None:
+            return self.steps
+        extra = math.ceil(_FINAL_DECAY * self.stopped_at) if self.recipe.decay else 0
+        return min(self.stopped_at + extra, self.steps)
+
+    def rate(self, step: int, seconds: float) -> float:
+        """The share of the full learning rate to use."""
+        shares = [1, (step + 1) / (self.recipe.warmup_steps + 1)]
+        if self.recipe.decay:
+            shares.append((1 - max(step / self.steps, seconds / self.seconds)) / self.recipe.decay)
+        if self.stopped_at is not None:
+            shares.append((self.last_step - step) / max(self.last_step - self.stopped_at, 1))
+        return max(min(shares), 0)
+
+    def improved(self, loss: float, step: int) -> bool:
+        """Take in an epoch's validation loss. NaN and infinity never count as better."""
+        if loss < self.best_loss:
+            self.best_loss, self.stale_epochs = loss, 0
+            return True
+        self.stale_epochs += 1
+        if self.stale_epochs == self.recipe.patience and self.stopped_at is None:
+            self.stopped_at = step
+        return False

@@ -1,0 +1,2 @@
+SIMULATED_SCALE = None
+def simulate_examples(*a): return [], []
