@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+
 from swarmseg.errors import InputError
 
 
@@ -16,7 +18,8 @@ def damaged(name: str, cause: str) -> InputError:
 def reading(name: str) -> Iterator[None]:
     """Blame the file for whatever goes wrong: given damaged bytes, decoders raise errors of every type."""
     try:
-        yield
+        with np.errstate(all="ignore"):
+            yield
     except InputError as error:
         # Messages quote names from inside the file, which may hold line breaks.
         error.args = (" ".join(str(error).splitlines()),)

@@ -70,7 +70,7 @@ def _even_gap(scan: str, frames: list[Frame], depths: np.ndarray) -> float:
     drift = np.abs(depths - np.linspace(depths[0], depths[-1], len(depths))).max()
     if abs(gaps[at] - usual) > _UNEVEN * usual or drift > mean / 2:
         raise InputError(
-            f"A slice is missing from {scan}, or its slices are unevenly spaced: {pair} are {gaps[at]:.4g} mm "
+            f"A slice is missing from {scan}, or its spacing is uneven: {pair} are {gaps[at]:.4g} mm "
             f"apart and most others {usual:.4g} mm; export the whole series evenly."
         )
     return mean

@@ -23,6 +23,7 @@ _READ = {
 }
 _FORMATS = {suffix: kind for kind, suffixes in _READ.items() for suffix in suffixes}
 ZARR_METADATA = ("zarr.json", ".zgroup", ".zarray")
+DICOM_MARK_BYTES = 132
 _FIRST_DICOM_TAGS = [bytes([8, 0, element, 0]) for element in (0x00, 0x01, 0x05, 0x08, 0x12, 0x16)]
 
 
@@ -41,7 +42,7 @@ def is_zarr_store(path: Path) -> bool:
 
 def is_dicom(file: IO[bytes]) -> bool:
     """Whether a file has DICOM's preamble, or starts with one of the first tags of a file without it."""
-    start = file.read(132)
+    start = file.read(DICOM_MARK_BYTES)
     return start[128:] == b"DICM" or (start[:4] in _FIRST_DICOM_TAGS)
 
 

@@ -17,6 +17,7 @@ from swarmseg.io.options import Options
 
 Name = PurePosixPath
 """A file's place within the folder or zip."""
+_DEFLATE64 = 9
 
 
 def _is_hidden(part: str) -> bool:
@@ -64,6 +65,8 @@ class Zip(Folder):
         members = [member for member in self._archive.infolist() if not member.is_dir()]
         if any(member.flag_bits & 1 for member in members):
             raise InputError(f"{path.name} needs a password; unzip it first.")
+        if any(member.compress_type == _DEFLATE64 for member in members):
+            raise InputError(f"{path.name} uses Deflate64, as Windows does for large files; unzip it first.")
         self._members = {Name(member.filename.replace("\\", "/")): member for member in members}
         self._unpacked: Path | None = None
 

@@ -3,11 +3,12 @@
 import io
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from pydicom import Dataset
 from pydicom.pixels import iter_pixels
 
 from swarmseg.errors import InputError, by
@@ -59,22 +60,18 @@ def stack(folder: Folder, frames: list[Frame], scan: str = "") -> Stored:
     bits = max(frame.bits for frame in frames)
     bounds = (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1) if first.dtype.kind == "i" else (0, 2**bits - 1)
     dtype = rescaled_type(first.dtype, rescales, bounds)
+    decode = _decoder(folder, frames)
     if dtype == np.int32 and len(frames) * np.prod(first.shape) <= _SURVEYED_VOXELS:
         # Hounsfield units seldom fill the 16 bits that the header allows them.
-        values = np.stack(list(_decoded(folder, frames)))
+        values = np.stack([decode(number) for number in range(len(frames))])
         dtype = rescaled_type(first.dtype, rescales, (int(values.min()), int(values.max())))
-    upcoming, source = -1, _decoded(folder, [])
-
-    def decode(number: int) -> np.ndarray:
-        nonlocal upcoming, source
-        if number != upcoming:
-            source = _decoded(folder, frames[number:])
-        upcoming = -1  # A generator that has raised is finished.
-        pixels = next(source)
-        upcoming = number + 1
-        return rescaled(pixels, frames[number].rescale, dtype)
-
-    stored = from_planes((len(frames), *first.shape), dtype, axis + "yxs"[: len(first.shape)], 1, decode)
+    stored = from_planes(
+        (len(frames), *first.shape),
+        dtype,
+        axis + "yxs"[: len(first.shape)],
+        1,
+        lambda number: rescaled(decode(number), frames[number].rescale, dtype),
+    )
     voxel_mm = calibration((step_mm, *first.pixel_mm), 9) if len(first.pixel_mm) == 2 else None
     return replace(stored, voxel_mm=voxel_mm, placement=placement)
 
@@ -84,15 +81,30 @@ def _frames(folder: Folder, name: Name) -> list[Frame]:
         return dicom_frames.frames(name, file, folder.size(name))
 
 
+def _decoder(folder: Folder, frames: list[Frame]) -> Callable[[int], np.ndarray]:
+    """Frames that are asked for in order come from one pass over their file."""
+    upcoming, source = 0, _decoded(folder, frames)
+
+    def decode(number: int) -> np.ndarray:
+        nonlocal upcoming, source
+        if number != upcoming:
+            source = _decoded(folder, frames[number:])
+        upcoming = -1  # A generator that has raised is finished.
+        with reading(frames[number].name.name):
+            pixels = next(source)
+        upcoming = number + 1
+        return pixels
+
+    return decode
+
+
 def _decoded(folder: Folder, frames: list[Frame]) -> Iterator[np.ndarray]:
     for name, group in itertools.groupby(frames, key=lambda frame: frame.name):
         held = list(group)
         syntax, places = held[0].syntax, [frame.place or 0 for frame in held]
-        with reading(name.name):
-            if held[0].place is None or syntax.is_deflated:
-                source = dicom_frames.parse(io.BytesIO(folder.content(name)), pixels=True)
-                yield from iter_pixels(source, indices=places, decoding_plugin=plugin_for(syntax))
-            else:
-                yield from iter_pixels(
-                    folder.on_disk(name), indices=places, decoding_plugin=plugin_for(syntax)
-                )
+        source: Dataset | Path
+        if held[0].place is None or syntax.is_deflated:
+            source = dicom_frames.parse(io.BytesIO(folder.content(name)), pixels=True)
+        else:
+            source = folder.on_disk(name)
+        yield from iter_pixels(source, indices=places, decoding_plugin=plugin_for(syntax))

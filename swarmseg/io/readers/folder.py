@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from swarmseg.errors import InputError
-from swarmseg.io.formats import ZARR_METADATA, format_of, is_dicom
+from swarmseg.io.formats import DICOM_MARK_BYTES, ZARR_METADATA, format_of, is_dicom
 from swarmseg.io.listing import Folder, Name, Zip
 from swarmseg.io.numbering import Run, runs
 from swarmseg.io.options import Options, choose_series
@@ -52,6 +52,10 @@ def _slices(folder: Folder, names: list[Name]) -> Scans:
 
 
 def _are_stacks(folder: Folder, run: Run) -> bool:
+    """Whether the files are scans of their own, or the parts of one OME-TIFF."""
+    first = slices.describe(folder, run[0][1])
+    if run[1][1].name in first.parts:
+        return first.is_stack
     return all(slices.describe(folder, name).is_stack for _, name in run)
 
 
@@ -59,6 +63,13 @@ def _dicom(folder: Folder, names: list[Name]) -> Scans:
     candidates = [name for name in names if _starts_as_dicom(folder, name)]
     if not candidates:
         return []
+    # A slice that is too short to show what it is still belongs to those that are named like it.
+    known = set(candidates)
+    for run in runs(names):
+        if any(name in known for _, name in run):
+            candidates += [
+                name for _, name in run if name not in known and folder.size(name) < DICOM_MARK_BYTES
+            ]
     from swarmseg.io.readers import dicom
 
     return [

@@ -23,6 +23,8 @@ from swarmseg.io.units import calibration, millimetres
 Header = dict[str, Any]
 _KINDS = {"time": "t", "rgb-color": "s", "rgba-color": "s", "3-color": "s", "4-color": "s"}
 _SPATIAL = ("domain", "space", "???", "none")
+_BZIP2_RATIO = 5e7
+"""No bzip2 stream expands by more."""
 _TO_LPS = {"RAS": RAS_TO_LPS, "LAS": np.array([1.0, -1.0, 1.0]), "LPS": np.ones(3)}
 
 
@@ -71,6 +73,7 @@ def _voxels(path: Path, start: int, header: Header) -> Stored:
     if encoding in ("gzip", "gz") and skip >= 0:
         return deflated(path, shape, dtype, axes, start, skip)
     if encoding in ("bzip2", "bz2") and skip >= 0:
+        check_room(path, shape, math.prod(shape) * dtype.itemsize / _BZIP2_RATIO)
         return streamed(path, shape, dtype, axes, bz2.BZ2File, start, skip)
     if not is_text:
         raise InputError(

@@ -1,0 +1,86 @@
+"""HDF5, MATLAB, NumPy and Zarr: files of named arrays."""
+
+import json
+
+import h5py
+import ngff_zarr
+import numcodecs
+import numpy as np
+import pytest
+import scipy.io
+import zarr
+
+from swarmseg import io
+from tests.io.samples import ramp, refusal, save_hdf5, save_matlab_v73, voxels
+
+
+@pytest.mark.parametrize("name", ["a.h5", "a.mat", "a.npz", "a.zarr"])
+def test_two_arrays_are_listed_and_one_can_be_picked(name, tmp_path):
+    path, arrays = tmp_path / name, {"first": ramp(), "second": ramp() + 1, "flat": ramp((4, 4))}
+    if name == "a.h5":
+        with h5py.File(path, "w") as file:
+            file.update(arrays)
+    elif name == "a.mat":
+        scipy.io.savemat(path, arrays)
+    elif name == "a.npz":
+        np.savez(path, **arrays)
+    else:
+        zarr.save_group(path, **arrays)
+    assert "2 arrays: first (5×6×7); second (5×6×7). Pick one with --array" in refusal(path)
+    assert "has no third among its arrays" in refusal(path, array="third")
+    np.testing.assert_array_equal(voxels(path, array="second", axes="zyx"), ramp() + 1)
+
+
+def test_axes_lists_a_matlab_variable_as_matlab_does_in_every_version(tmp_path):
+    save_matlab_v73(tmp_path / "a.mat", ramp())
+    np.testing.assert_array_equal(voxels(tmp_path / "a.mat", axes="zyx"), ramp())
+    save_matlab_v73(tmp_path / "b.mat", ramp((6, 7, 1, 5), "uint8") % 2, "logical")
+    assert (io.read(tmp_path / "b.mat").shape, voxels(tmp_path / "b.mat").dtype) == ((5, 6, 7), bool)
+
+
+def test_hdf5_gives_the_voxel_size_of_fiji_and_the_axes_of_ilastik(tmp_path):
+    save_hdf5(tmp_path / "a.h5", ramp().T[None], chunks=(1, 7, 3, 2))
+    with h5py.File(tmp_path / "a.h5", "r+") as file:
+        file["entry/scan"].attrs["element_size_um"] = np.float32([300, 200, 100])
+        file["entry/scan"].attrs["axistags"] = json.dumps({"axes": [{"key": key} for key in "txyz"]})
+    scan = io.read(tmp_path / "a.h5", array="/entry/scan")
+    np.testing.assert_array_equal(scan, ramp())
+    assert (scan.voxel_mm, scan.chunk) == ((0.3, 0.2, 0.1), (2, 3, 7))
+
+
+@pytest.mark.parametrize("version", ["0.4", "0.5"])
+def test_ome_zarr_gives_its_full_resolution_with_size_and_origin(version, tmp_path):
+    image = ngff_zarr.to_ngff_image(
+        ramp((1, 1, 5, 6, 7)),
+        dims=list("tczyx"),
+        scale={"z": 300, "y": 200, "x": 100},
+        translation={"z": 3000, "y": 2000, "x": 1000},
+        axes_units=dict.fromkeys("zyx", "micrometer"),
+    )
+    pyramid = ngff_zarr.to_multiscales(image, scale_factors=[])
+    ngff_zarr.to_ngff_zarr(str(tmp_path / "a.ome.zarr"), pyramid, version=version)
+    scan = io.read(tmp_path / "a.ome.zarr")
+    np.testing.assert_array_equal(scan, ramp())
+    assert (scan.voxel_mm, scan.placement.origin_mm) == ((0.3, 0.2, 0.1), (1, 2, 3))
+
+
+def test_the_labels_below_an_ome_zarr_image_are_read_only_by_name(tmp_path):
+    np.save(tmp_path / "a.npy", ramp())
+    np.save(tmp_path / "b.npy", ramp() % 3)
+    io.convert(tmp_path / "a.npy", tmp_path / "a.zarr")
+    io.convert(tmp_path / "b.npy", tmp_path / "b.zarr", labels=True)
+    zarr.create_group(tmp_path / "a.zarr" / "labels")
+    (tmp_path / "b.zarr").rename(tmp_path / "a.zarr" / "labels" / "bees")
+    np.testing.assert_array_equal(voxels(tmp_path / "a.zarr"), ramp())
+    np.testing.assert_array_equal(voxels(tmp_path / "a.zarr", array="labels/bees"), ramp() % 3)
+
+
+def test_pickles_are_never_loaded(tmp_path):
+    np.save(tmp_path / "a.npy", np.full((2, 2, 2), None))
+    assert "a.npy" in refusal(tmp_path / "a.npy")
+    zarr.create_array(tmp_path / "a.zarr", shape=(2, 2, 2), dtype="u1", zarr_format=2)
+    metadata = tmp_path / "a.zarr" / ".zarray"
+    metadata.write_text(
+        json.dumps(json.loads(metadata.read_text()) | {"compressor": numcodecs.Pickle().get_config()})
+    )
+    assert "pickle" in refusal(tmp_path / "a.zarr")
