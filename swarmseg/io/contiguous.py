@@ -20,6 +20,7 @@ from swarmseg.volume import RawFile
 DEFLATE_RATIO = 1032
 """No deflate stream expands by more."""
 _COLOURS = 4
+_PADDING_BYTES = 8
 _SKIP_BYTES = 2**22
 
 
@@ -99,7 +100,7 @@ def streamed(
             take(min(gap, _SKIP_BYTES))
         content = take(size)
         if skip + at + size == end:
-            stream.read(1)  # A checksum is verified only once the end of its stream is reached.
+            stream.read(_PADDING_BYTES)  # A checksum is verified only at the end of its stream.
         else:
             position = skip + at + size
         return content

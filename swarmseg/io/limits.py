@@ -9,7 +9,7 @@ MAX_VOXELS = 2**41
 MAX_SIDE = 2**17
 MAX_FILES = 2**19
 MAX_DECODED_BYTES = 2**31
-"""What a format may decode at once: a slice, a chunk or a MATLAB v5 variable."""
+"""What a format may decode at once: a slice or a chunk."""
 
 
 def check_shape(name: str, shape: Sequence[int]) -> None:

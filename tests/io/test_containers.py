@@ -31,6 +31,23 @@ def test_two_arrays_are_listed_and_one_can_be_picked(name, tmp_path):
     np.testing.assert_array_equal(voxels(path, array="second", axes="zyx"), ramp() + 1)
 
 
+@pytest.mark.parametrize("compress", [False, True])
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint32", "int64", "float32", "float64"])
+def test_a_matlab_variable_reads_as_scipy_reads_it_among_others_of_any_class(dtype, compress, tmp_path):
+    others = {
+        "text": "bees",
+        "struct": {"a": 1},
+        "cell": np.array([1, "a"], object),
+        "none": [],
+        "n": np.uint8(1),
+    }
+    scipy.io.savemat(
+        tmp_path / "a.mat", others | {"a_long_name": ramp(dtype=dtype), "z": 1j}, do_compression=compress
+    )
+    expected = scipy.io.loadmat(tmp_path / "a.mat")["a_long_name"].astype(dtype).transpose(2, 0, 1)
+    np.testing.assert_array_equal(voxels(tmp_path / "a.mat"), expected, strict=True)
+
+
 def test_axes_lists_a_matlab_variable_as_matlab_does_in_every_version(tmp_path):
     save_matlab_v73(tmp_path / "a.mat", ramp())
     np.testing.assert_array_equal(voxels(tmp_path / "a.mat", axes="zyx"), ramp())

@@ -136,7 +136,19 @@ def test_a_cube_of_4000_voxels_a_side_is_within_the_limits(tmp_path):
 
 @pytest.mark.parametrize(
     "name",
-    ["a.mha", "zlib.mha", "a.mhd", "gzip.nrrd", "a.nhdr", "a.nii", "a.npy", "imagej.tif", "frames.dcm"],
+    [
+        "a.mha",
+        "zlib.mha",
+        "a.mhd",
+        "gzip.nrrd",
+        "a.nhdr",
+        "a.nii",
+        "a.npy",
+        "imagej.tif",
+        "frames.dcm",
+        "v5.mat",
+        "v7.mat",
+    ],
 )
 def test_a_header_with_random_damage_is_read_or_refused_in_one_line(name, tmp_path, capfd, recwarn):
     rng = np.random.default_rng(1)

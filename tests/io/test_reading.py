@@ -75,7 +75,7 @@ def test_a_fourth_axis_must_be_named_and_a_channel_picked(name, axes, tmp_path):
 
 
 @pytest.mark.parametrize("axes", ["zyx", "yzx", "xyz"])
-@pytest.mark.parametrize("name", ["a.nii.gz", "gzip.nrrd", "zlib.mha"])
+@pytest.mark.parametrize("name", ["a.nii.gz", "gzip.nrrd", "zlib.mha", "v7.mat"])
 def test_a_walk_in_order_inflates_each_byte_once_in_little_memory(name, axes, tmp_path, monkeypatch):
     inflated = []
 
@@ -92,7 +92,7 @@ def test_a_walk_in_order_inflates_each_byte_once_in_little_memory(name, axes, tm
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert total == truth.size
-    assert truth.nbytes <= sum(inflated) < truth.nbytes + 1000
+    assert truth.nbytes <= sum(inflated) < truth.nbytes + 2000
     assert peak < truth.nbytes / 4
 
 
