@@ -142,8 +142,7 @@ def _thicken(grey: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def _field(shape: tuple[int, ...], rng: np.random.Generator, size: float) -> np.ndarray:
     """A smooth random field: one slow wave along each axis."""
     waves = [
-        np.sin(np.arange(side) * rng.uniform(0.02, 0.12) + rng.uniform(0, 7)) * rng.normal(0, size)
-        for side in shape
+        np.sin(np.arange(side) * rng.uniform(0.02, 0.12) + rng.uniform(0, 7)) * rng.normal(0, size) for side in shape
     ]
     z, y, x = np.ix_(*(wave.astype(np.float32) for wave in waves))
     return z + y + x

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from swarmseg.errors import InputError
+from swarmseg.errors import InputError, one_line
 
 # A wheel holds the recipes inside the package; a checkout holds them beside it.
 RECIPES = next(path for parent in Path(__file__).parents if (path := parent / "configs").is_dir())
@@ -122,7 +122,7 @@ def _parse(text: str | bytes, source: str) -> Any:
     try:
         return yaml.load(text, _Loader)
     except yaml.YAMLError as error:
-        raise InputError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from error
+        raise InputError(f"{source} is not valid YAML: {one_line(error)}") from error
 
 
 def _nearest(name: str, names: Iterable[str]) -> str:

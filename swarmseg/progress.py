@@ -10,6 +10,6 @@ def silent(doing: str, done: float) -> None:
     """The progress of a caller who does not watch."""
 
 
-def portion(progress: Progress, start: float, stop: float) -> Progress:
+def portion(progress: Progress, start: float, stop: float, prefix: str = "") -> Progress:
     """The progress of a stage that takes the whole job from `start` to `stop`."""
-    return lambda doing, done: progress(doing, start + (stop - start) * done)
+    return lambda doing, done: progress(prefix + doing, start + (stop - start) * done)

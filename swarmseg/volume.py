@@ -89,9 +89,6 @@ class Volume:
             sides[axis] = min(sides[axis] * max(voxels // math.prod(sides), 1), self.shape[axis])
         return self.box.split(as_shape(sides))
 
-    def cropped(self, box: Box) -> Volume:
-        return Volume(box.shape, self.dtype, lambda part: self.read(part.moved(box.start)), self.voxel_mm)
-
     def map(self, change: Callable[[np.ndarray], np.ndarray], dtype: DTypeLike) -> Volume:
         """The volume that `change` makes of this one, voxel by voxel, as it is read."""
         return replace(self, dtype=np.dtype(dtype), read=lambda box: change(self.read(box)))
@@ -104,9 +101,7 @@ def from_array(array: ArrayLike, voxel_mm: Spacing | None = None) -> Volume:
     if voxels.dtype.kind not in "buif":
         raise InputError(f"Expected an array of real numbers, but it holds {voxels.dtype}.")
     native = voxels.dtype.newbyteorder("=")
-    return Volume(
-        as_shape(voxels.shape), native, lambda box: voxels[box.slices].astype(native, copy=False), voxel_mm
-    )
+    return Volume(as_shape(voxels.shape), native, lambda box: voxels[box.slices].astype(native, copy=False), voxel_mm)
 
 
 @dataclass(frozen=True)

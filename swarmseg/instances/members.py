@@ -33,9 +33,7 @@ def join(votes: np.ndarray, box: Box, peaks: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _nearest(
-    votes: np.ndarray, corner: Shape, peaks: np.ndarray, low: np.ndarray, buckets: np.ndarray
-) -> np.ndarray:
+def _nearest(votes: np.ndarray, corner: Shape, peaks: np.ndarray, low: np.ndarray, buckets: np.ndarray) -> np.ndarray:
     # Each bucket of space holds a linked list of the peaks in it.
     heads = np.full((buckets[0] + 2, buckets[1] + 2, buckets[2] + 2), -1, np.int32)
     following = np.empty(len(peaks), np.int32)

@@ -73,9 +73,7 @@ def _own_axes(stored: Stored) -> str:
 def _stated_axes(name: str, shape: tuple[int, ...], stated: str) -> str:
     letters = stated.lower().replace(",", "")
     if len(set(letters)) != len(letters) or not set("zyx") <= set(letters) <= set("zyxct"):
-        raise InputError(
-            f"--axes needs z, y and x once each, and may add c and t, as in xyz; got {stated!r}."
-        )
+        raise InputError(f"--axes needs z, y and x once each, and may add c and t, as in xyz; got {stated!r}.")
     if len(letters) == len(shape):
         return letters
     if len(letters) != sum(side > 1 for side in shape):

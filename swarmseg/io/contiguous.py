@@ -44,9 +44,7 @@ def plain(path: Path, shape: tuple[int, ...], dtype: np.dtype[Any], axes: str, o
         raise damaged(path.name, f"its voxels would start at byte {start}")
     kept = [axis for axis, side in enumerate(shape) if side > 1]
     if len(kept) != 3:
-        return _planes(
-            shape, dtype, axes, lambda at, size: np.fromfile(path, np.uint8, size, offset=start + at)
-        )
+        return _planes(shape, dtype, axes, lambda at, size: np.fromfile(path, np.uint8, size, offset=start + at))
     file = RawFile(path, as_shape(shape[axis] for axis in kept), dtype, start)
 
     def read(region: Region) -> np.ndarray:
@@ -116,9 +114,7 @@ def streamed(
     return stored
 
 
-def _planes(
-    shape: tuple[int, ...], dtype: np.dtype[Any], axes: str, fetch: Callable[[int, int], Any]
-) -> Stored:
+def _planes(shape: tuple[int, ...], dtype: np.dtype[Any], axes: str, fetch: Callable[[int, int], Any]) -> Stored:
     """`fetch` takes a position and a length in bytes."""
     interleaved = len(shape) > 3 and (axes[-1] in "cs" or (axes[-1] == "?" and shape[-1] <= _COLOURS))
     leading = max(len(shape) - 2 - interleaved, 0)

@@ -57,11 +57,7 @@ def _check_target(scan: Path, out: Path, overwrite: bool) -> None:
         raise InputError(f"{out.name} would overwrite part of the scan {scan.name}; choose another place.")
     if not os.path.lexists(out):
         return
-    if (
-        target.is_relative_to(source)
-        or source.is_relative_to(target)
-        or (out.exists() and out.samefile(scan))
-    ):
+    if target.is_relative_to(source) or source.is_relative_to(target) or (out.exists() and out.samefile(scan)):
         raise InputError(f"{out.name} would overwrite the scan {scan.name} itself; choose another name.")
     if out.is_dir() and not is_zarr_store(out):
         raise InputError(f"{out.name} is a folder that is not a Zarr store; choose another name.")
@@ -71,9 +67,7 @@ def _check_target(scan: Path, out: Path, overwrite: bool) -> None:
 
 def _ids(scan: Path, voxels: np.ndarray) -> np.ndarray:
     if not np.all((voxels >= 0) & (voxels < 2**32) & (voxels == np.floor(voxels))):
-        raise InputError(
-            f"Labels are whole numbers from 0, but {scan.name} holds others; leave out --labels."
-        )
+        raise InputError(f"Labels are whole numbers from 0, but {scan.name} holds others; leave out --labels.")
     return voxels.astype(np.uint32)
 
 

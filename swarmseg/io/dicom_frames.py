@@ -91,9 +91,7 @@ def _frame(
         *header.get("SharedFunctionalGroupsSequence", []),
     ]
 
-    def numbers(
-        sequence: str, keyword: str, holders: tuple[pydicom.Dataset, ...] = (header,)
-    ) -> tuple[float, ...]:
+    def numbers(sequence: str, keyword: str, holders: tuple[pydicom.Dataset, ...] = (header,)) -> tuple[float, ...]:
         """Enhanced files keep in functional groups what others keep at the top."""
         for holder in [*(item for group in groups for item in group.get(sequence, [])), *holders]:
             if (value := holder.get(keyword)) not in (None, ""):

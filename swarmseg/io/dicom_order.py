@@ -60,13 +60,9 @@ def _even_gap(scan: str, frames: list[Frame], depths: np.ndarray) -> float:
     usual, mean = np.sort(gaps)[(len(gaps) - 1) // 2], float(gaps.mean())
     doubled = gaps.min() < mean / 100
     at = int(np.argmin(gaps) if doubled else np.argmax(np.abs(gaps - usual)))
-    pair = " and ".join(
-        f.name.name + ("" if f.place is None else f" frame {f.place + 1}") for f in frames[at : at + 2]
-    )
+    pair = " and ".join(f.name.name + ("" if f.place is None else f" frame {f.place + 1}") for f in frames[at : at + 2])
     if doubled:
-        raise InputError(
-            f"{pair} lie at the same position, so {scan} is a time series or holds copies; keep one."
-        )
+        raise InputError(f"{pair} lie at the same position, so {scan} is a time series or holds copies; keep one.")
     drift = np.abs(depths - np.linspace(depths[0], depths[-1], len(depths))).max()
     if abs(gaps[at] - usual) > _UNEVEN * usual or drift > mean / 2:
         raise InputError(

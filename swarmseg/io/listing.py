@@ -87,9 +87,7 @@ class Zip(Folder):
     def _unpack(self, folder: Path) -> None:
         size = sum(map(self.size, self._members))
         if size > shutil.disk_usage(folder).free / 2:
-            raise InputError(
-                f"{self.path.name} unpacks to {size:,} bytes, over half the free disk; unzip it first."
-            )
+            raise InputError(f"{self.path.name} unpacks to {size:,} bytes, over half the free disk; unzip it first.")
         for name in self._members:
             target = Options(confine=folder).allow(folder / name)
             target.parent.mkdir(parents=True, exist_ok=True)

@@ -19,9 +19,7 @@ _LOGICAL, _COMPLEX = 0x200, 0x800
 _START_BYTES = 1024
 """Enough for all that precedes a variable's values."""
 _CLASSES = dict(
-    enumerate(
-        ["double", "single", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"], 6
-    )
+    enumerate(["double", "single", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"], 6)
 )
 _TYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 9: "f8", 12: "i8", 13: "u8"}
 

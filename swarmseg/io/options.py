@@ -57,8 +57,6 @@ def choose_array(path: Path, shapes: Mapping[str, tuple[int, ...]], options: Opt
     picked = options.array and (options.array.strip("/") or "/")
     volumes = {name: shape for name, shape in shapes.items() if sum(side > 1 for side in shape) >= 3}
     if not (volumes or picked) and len(shapes) > 1:
-        raise InputError(
-            f"{path.name} holds {len(shapes)} arrays, but none is 3D; save the scan as one array."
-        )
+        raise InputError(f"{path.name} holds {len(shapes)} arrays, but none is 3D; save the scan as one array.")
     offered = shapes if picked in shapes else volumes or shapes
     return choose(path, "arrays", {name: by(shape) for name, shape in offered.items()}, "--array", picked)

@@ -50,9 +50,7 @@ def describe(name: str, file: IO[bytes], size: int) -> Picture:
                 tiff_metadata.ome_parts(tiff),
             )
         paged = tiff.pages.is_multipage and tiff.pages[1].shape == page.shape
-        one_page_stack = (
-            imagej.get("images", 1) > 1 and page.is_final and size >= 2 * page.nbytes + page.offset
-        )
+        one_page_stack = imagej.get("images", 1) > 1 and page.is_final and size >= 2 * page.nbytes + page.offset
         voxel_mm = tiff_metadata.imagej_voxel_mm(page, imagej) if "spacing" in imagej else None
         return Picture(layout, paged or one_page_stack, voxel_mm)
 
@@ -96,6 +94,4 @@ def _layout(image: Any) -> Layout:
     mode = ImageMode.getmode(image.mode)
     if len(mode.bands) > 1:
         return Layout((*sides, len(mode.bands)), np.dtype(mode.typestr), "yxs")
-    return Layout(
-        sides, np.dtype(mode.typestr), "yx", _palette(image).tobytes() if image.mode == "P" else b""
-    )
+    return Layout(sides, np.dtype(mode.typestr), "yx", _palette(image).tobytes() if image.mode == "P" else b"")

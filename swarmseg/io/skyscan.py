@@ -13,11 +13,7 @@ def voxel_mm(folder: Folder, names: list[Name], first: Name, step: int) -> Spaci
     """The voxel size of the slices from `first` on, whose numbers rise by `step`."""
     sizes = {}
     for name in names:
-        if (
-            name.parent == first.parent
-            and name.suffix.lower() == ".log"
-            and folder.size(name) < _MAX_LOG_BYTES
-        ):
+        if name.parent == first.parent and name.suffix.lower() == ".log" and folder.size(name) < _MAX_LOG_BYTES:
             sizes[name] = _logged_size(folder.content(name).decode("utf-8-sig", errors="replace"), step)
     logs = [name for name, size in sizes.items() if size]
     if own := [name for name in logs if first.name.startswith(name.stem)]:
@@ -35,6 +31,4 @@ def _logged_size(text: str, step: int) -> Spacing | None:
         return None  # Another program's log, or that of the acquisition.
     # NRecon writes numbers as Windows is set to, and never groups thousands.
     pixel_mm = float(section.get("Pixel Size (um)", "nan").replace(",", ".")) / 1000
-    return calibration(
-        (pixel_mm * max(step, section.getint("Section to Section Step", 1)), pixel_mm, pixel_mm)
-    )
+    return calibration((pixel_mm * max(step, section.getint("Section to Section Step", 1)), pixel_mm, pixel_mm))

@@ -13,8 +13,7 @@ def merge_layers(stored: Stored, header: Mapping[str, str]) -> Stored:
     """One id a segment: its label value if those all differ, else its place in the list. Lower layers win."""
     numbers = itertools.takewhile(lambda n: f"Segment{n}_ID" in header, itertools.count())
     segments = [
-        (int(header.get(f"Segment{n}_Layer", n)), int(header.get(f"Segment{n}_LabelValue", 1)))
-        for n in numbers
+        (int(header.get(f"Segment{n}_Layer", n)), int(header.get(f"Segment{n}_LabelValue", 1))) for n in numbers
     ]
     if not segments:
         return stored

@@ -56,8 +56,7 @@ def ome_parts(tiff: tifffile.TiffFile) -> frozenset[str]:
 
 def ome_voxel_mm(pixels: ElementTree.Element) -> Spacing | None:
     return calibration(
-        float(pixels.get(f"PhysicalSize{axis}", "nan"))
-        * millimetres(pixels.get(f"PhysicalSize{axis}Unit", "um"))
+        float(pixels.get(f"PhysicalSize{axis}", "nan")) * millimetres(pixels.get(f"PhysicalSize{axis}Unit", "um"))
         for axis in "ZYX"
     )
 

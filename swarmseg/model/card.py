@@ -36,5 +36,5 @@ class Card(Frozen):
     """Whether the network has learnt head directions."""
     confidence: tuple[float, float, float, float, float, float] | None = None
     """The weights that turn an object's evidence into its confidence; None for the standard ones."""
-    training: dict[str, Any] = {}
+    training: dict[str, Any] = Field(default_factory=dict)
     """How the model was made. Prediction does not read it."""

@@ -46,6 +46,7 @@ class VoteNet(nn.Module):
         self.quarter_out = nn.Sequential(_Residual(b, norm), nn.ConvTranspose3d(b, a, 2, 2))
         self.half_out = _Residual(a, norm, 1)
         self.head = nn.Conv3d(a, layout.CHANNELS, 1)
+        nn.init.zeros_(self.head.weight)
 
     def forward(self, grey: Tensor) -> Tensor:
         half = self.half_in(grey)

@@ -54,7 +54,7 @@ def local_predictor(model: Model, device: str) -> Predictor:
 def predict(grey: Volume, tiles: Tiling, predictor: Predictor, ballots: Ballots, progress: Progress) -> int:
     """Fill `ballots`. Returns how many blocks an interrupted run had already done."""
     keys: dict[Box, str] = {}
-    done = recovered = 0
+    recovered = 0
 
     def unfinished() -> Iterator[Block]:
         nonlocal recovered
@@ -70,10 +70,9 @@ def predict(grey: Volume, tiles: Tiling, predictor: Predictor, ballots: Ballots,
             else:
                 yield block
 
-    for own, ballot in predictor.run(unfinished()):
+    for done, (own, ballot) in enumerate(predictor.run(unfinished()), 1):
         if ballot:
             ballots.add(own, keys[own], ballot)
-        done += 1
         progress("predicting", (done + recovered) / len(tiles))
     return recovered
 

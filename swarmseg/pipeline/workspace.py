@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike
 
 from swarmseg.atomic import write_atomically
 from swarmseg.boxes import Box, Shape, as_shape
+from swarmseg.errors import InputError, by
 from swarmseg.instances.votes import Ballot
 from swarmseg.tiling import Canvas
 
@@ -40,6 +41,12 @@ class Workspace:
     def canvas(self, shape: Shape, dtype: DTypeLike) -> Canvas:
         if math.prod(shape) <= MEMORY_VOXELS:
             return Canvas(shape, dtype)
+        needed, free = math.prod(shape) * np.dtype(dtype).itemsize, shutil.disk_usage(self.folder).free
+        if needed > free:
+            raise InputError(
+                f"A volume of {by(shape)} voxels needs {needed / 1e9:,.1f} GB of scratch space in "
+                f"{self.folder.parent}, but {free / 1e9:,.1f} GB are free."
+            )
         return Canvas(shape, dtype, self.folder / f"{uuid.uuid4().hex}.canvas", owner=self)
 
     def ballots(self, shape: Shape) -> "Ballots":

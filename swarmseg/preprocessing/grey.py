@@ -76,8 +76,7 @@ def _sample(scan: Volume) -> list[Box]:
         return list(scan.box.split((64, 512, 512)))
     step = _SAMPLED_BOX * (scan.size / _SAMPLED_VOXELS) ** (1 / 3)
     return [
-        Box.of((_SAMPLED_BOX,) * 3).moved(box.start) & box
-        for box in scan.box.split(as_shape([math.ceil(step)] * 3))
+        Box.of((_SAMPLED_BOX,) * 3).moved(box.start) & box for box in scan.box.split(as_shape([math.ceil(step)] * 3))
     ]
 
 

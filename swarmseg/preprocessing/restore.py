@@ -65,9 +65,7 @@ def _interpolate(source: np.ndarray, zs: np.ndarray, ys: np.ndarray, xs: np.ndar
 
 
 @compiled
-def _choose(
-    source: np.ndarray, probability: np.ndarray, zs: np.ndarray, ys: np.ndarray, xs: np.ndarray
-) -> np.ndarray:
+def _choose(source: np.ndarray, probability: np.ndarray, zs: np.ndarray, ys: np.ndarray, xs: np.ndarray) -> np.ndarray:
     """Where a voxel is bee, the id of the nearest labelled one of the eight working voxels around it."""
     depth, height, width = source.shape
     result = np.zeros(probability.shape, source.dtype)

@@ -7,6 +7,7 @@ import numpy as np
 
 from swarmseg.augmentation import View, blank_box, free_turn, quarter_turn, symmetry, vary_grey
 from swarmseg.boxes import Box
+from swarmseg.compiled import compiled
 from swarmseg.config import Recipe
 from swarmseg.model.layout import CELL, CELL_VOXELS
 from swarmseg.tiling import aligned_blocks
@@ -46,24 +47,38 @@ def cut(example: Example, view: View) -> Crop:
 
 def collate(crops: Sequence[Crop], votes: bool) -> Batch:
     grey = np.stack([crop.grey for crop in crops])[:, None]
-    cover = np.stack([crop.cover for crop in crops])
     if not votes:
-        return Batch(grey, cover.reshape(-1, 1), *[np.empty(0, np.float32)] * 4)
-    firsts = np.cumsum([0] + [len(crop.centres) for crop in crops[:-1]], dtype=np.int32)
-    ids = _by_cell(np.stack([(c.ids + first) * (c.ids > 0) for c, first in zip(crops, firsts, strict=True)]))
-    cells = np.flatnonzero(ids.any(axis=1))
-    ids = ids[cells]
-    centres = np.concatenate([np.zeros((1, 3)), *(crop.centres for crop in crops)], dtype=np.float32)
-    heads = np.concatenate([np.zeros((1, 3)), *(crop.heads for crop in crops)], dtype=np.float32)
-    corners = np.column_stack(np.unravel_index(cells, (len(crops), *np.array(cover.shape[1:]) // CELL))[1:])
-    places = (CELL * corners[:, None] + np.indices((CELL,) * 3).reshape(3, -1).T).astype(np.float32)
-    return Batch(grey, _by_cell(cover), cells, (ids > 0).astype(np.float32), centres[ids] - places, heads[ids])
+        return Batch(grey, np.stack([crop.cover for crop in crops]).reshape(-1, 1), *[np.empty(0, np.float32)] * 4)
+    parts = [_by_cell(crop.ids, crop.cover, crop.centres, crop.heads, n) for n, crop in enumerate(crops)]
+    return Batch(grey, *map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _by_cell(voxels: np.ndarray) -> np.ndarray:
-    crops, depth, height, width = voxels.shape
-    cells = voxels.reshape(crops, depth // CELL, CELL, height // CELL, CELL, width // CELL, CELL)
-    return cells.transpose(0, 1, 3, 5, 2, 4, 6).reshape(-1, CELL_VOXELS)
+@compiled
+def _by_cell(
+    ids: np.ndarray, cover: np.ndarray, centres: np.ndarray, heads: np.ndarray, crop: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """One crop's part of a batch's targets."""
+    total = ids.size // CELL_VOXELS
+    covers, cells = np.empty((total, CELL_VOXELS), np.float32), np.empty(total, np.int64)
+    is_bee = np.empty((total, CELL_VOXELS), np.float32)
+    offsets, turns = (
+        np.empty((total, CELL_VOXELS, 3), np.float32),
+        np.empty((total, CELL_VOXELS, 3), np.float32),
+    )
+    count = 0
+    for cell, (k, j, i) in enumerate(np.ndindex(ids.shape[0] // CELL, ids.shape[1] // CELL, ids.shape[2] // CELL)):
+        used = False
+        for voxel in range(CELL_VOXELS):
+            at = CELL * k + (voxel >> 2), CELL * j + (voxel >> 1 & 1), CELL * i + (voxel & 1)
+            row = ids[at] - 1
+            covers[cell, voxel], is_bee[count, voxel] = cover[at], row >= 0
+            used |= row >= 0
+            for axis in range(3):
+                offsets[count, voxel, axis] = centres[row, axis] - at[axis] if row >= 0 else 0
+                turns[count, voxel, axis] = heads[row, axis] if row >= 0 else 0
+        cells[count] = crop * total + cell
+        count += used
+    return covers, cells[:count], is_bee[:count], offsets[:count], turns[:count]
 
 
 class Sampler(Protocol):
@@ -92,7 +107,7 @@ class RandomCrops:
         if self.real and (not self.simulated or rng.random() < 0.5):
             example, turned, strength = self.real[rng.choice(len(self.real), p=self.shares)], 0.6, 1.0
         else:
-            example, turned, strength = self.simulated[rng.integers(len(self.simulated))], 0.15, 0.35
+            example, turned, strength = self.simulated[rng.integers(len(self.simulated))], 0.1, 0.25
         side, shape = self.recipe.cube, np.array(example.grey.shape)
         centre = rng.uniform(0, shape)
         if len(example.centres) and rng.random() < 0.7:

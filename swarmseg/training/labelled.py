@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import scipy.ndimage
 
-from swarmseg.errors import InputError
+from swarmseg.errors import InputError, one_line
 from swarmseg.evaluation.overlap import as_ids, require_same_shape
 from swarmseg.io import stem
 from swarmseg.pipeline.sources import Source, VoxelSize, open_volume
@@ -98,7 +98,7 @@ def _heads_beside(drawn: Volume, ids: np.ndarray) -> np.ndarray:
     except (ValueError, KeyError) as error:
         raise InputError(
             f"{path.name} must be UTF-8 text with commas between the columns id, {', '.join(HEAD_COLUMNS)}, "
-            f"decimal points, and one row an id ({' '.join(str(error).split())})."
+            f"decimal points, and one row an id ({one_line(error)})."
         ) from error
     length = np.linalg.norm(heads, axis=1, keepdims=True)
     return heads / np.where(length > 0, length, np.nan)

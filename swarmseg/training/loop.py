@@ -60,6 +60,8 @@ def fit(
             total, count = 0.0, 0
             for batch in itertools.islice(batches, sampler.epoch_steps):
                 rate = full_rate * schedule.rate(step, time.monotonic() - began)
+                if schedule.settling(step, time.monotonic() - began):
+                    _freeze_batch_norm(network)
                 loss = _step(network, optimizers, scaler, batch, rate)
                 step += 1
                 if math.isfinite(loss):
@@ -82,6 +84,13 @@ def fit(
                 network.load_state_dict(best)
             if schedule.done(step, time.monotonic() - began) == 1:
                 return
+
+
+def _freeze_batch_norm(network: torch.nn.Module) -> None:
+    """The statistics of a few crops are not those that prediction uses, so the last steps learn with the latter."""
+    for module in network.modules():
+        if isinstance(module, torch.nn.BatchNorm3d):
+            module.eval()
 
 
 def _step(

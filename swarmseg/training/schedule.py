@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from swarmseg.config import Recipe
 
 _FINAL_DECAY = 0.15
+_SETTLING_RATE, _SETTLED_STEPS = 0.12, 100
 
 
 @dataclass
@@ -43,6 +44,10 @@ class Schedule:
         if self.stopped_at is not None:
             shares.append((self.last_step - step) / max(self.last_step - self.stopped_at, 1))
         return max(min(shares), 0)
+
+    def settling(self, step: int, seconds: float) -> bool:
+        """Whether the decay is nearly over."""
+        return step > max(self.recipe.warmup_steps, _SETTLED_STEPS) and self.rate(step, seconds) < _SETTLING_RATE
 
     def improved(self, loss: float, step: int) -> bool:
         """Take in an epoch's validation loss. NaN and infinity never count as better."""

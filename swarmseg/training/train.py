@@ -14,7 +14,7 @@ import torch
 from swarmseg import __version__
 from swarmseg.atomic import write_atomically
 from swarmseg.config import Recipe, load_recipe
-from swarmseg.errors import InputError
+from swarmseg.errors import InputError, check_seed
 from swarmseg.inference.devices import choose_device
 from swarmseg.model.folder import CARD, WEIGHTS, Model, load_model
 from swarmseg.model.network import build_network, load_network, weights_of
@@ -29,7 +29,7 @@ from swarmseg.training.validation import Validation
 from swarmseg.volume import Volume
 
 HISTORY = "history.csv"
-_SCRATCH_RATE, _FINE_TUNING_RATE = 6e-3, 2e-3
+_SCRATCH_RATE, _FINE_TUNING_RATE = 1e-2, 3e-3
 
 
 def train(
@@ -57,7 +57,8 @@ def train(
     """
     began, out = began or time.monotonic(), Path(out)
     recipe, device = load_recipe(config, settings), choose_device(device)
-    _check_budget(minutes, steps, seed)
+    _check_budget(minutes, steps)
+    check_seed(seed)
     if not dry_run:
         _check_output(out, overwrite)
     parent = _parent(start or recipe.start, recipe)
@@ -88,7 +89,9 @@ def train(
     )
     optimizers = build_optimizers(network.to(device), recipe, rate)
     history = []
-    for epoch in fit(network, optimizers, plan.sampler, Validation(plan.validation, recipe, plan.card), schedule, progress):
+    for epoch in fit(
+        network, optimizers, plan.sampler, Validation(plan.validation, recipe, plan.card), schedule, progress
+    ):
         history.append(_row(epoch, time.monotonic() - began))
         # Random weights are never worth keeping, so they must not replace a model or stand as the best.
         if not epoch.epoch and not parent:
@@ -122,14 +125,12 @@ def _listed(sources: Any) -> list[Source]:
     return [sources] if isinstance(sources, str | os.PathLike | Volume | np.ndarray) else list(sources)
 
 
-def _check_budget(minutes: float | None, steps: int | None, seed: int) -> None:
+def _check_budget(minutes: float | None, steps: int | None) -> None:
     if minutes is not None and steps is not None:
         raise InputError("Give --minutes or --steps, not both.")
     for name, value in (("minutes", minutes), ("steps", steps)):
         if value is not None and not 0 < value < math.inf:
             raise InputError(f"--{name} must be above 0; got {value}.")
-    if not 0 <= seed < 2**63:
-        raise InputError(f"--seed must be a whole number from 0 to 2⁶³; got {seed}.")
 
 
 def _check_output(out: Path, overwrite: bool) -> None:

@@ -23,9 +23,7 @@ def upload(tmp_path):
 @pytest.mark.parametrize("absolute", [False, True])
 def test_a_header_cannot_name_an_outside_file(name, absolute, upload):
     header = saved(upload.parent, name, ramp()).read_text()
-    (upload / name).write_text(
-        header.replace("a.raw", str(upload.parent / "a.raw") if absolute else "../a.raw")
-    )
+    (upload / name).write_text(header.replace("a.raw", str(upload.parent / "a.raw") if absolute else "../a.raw"))
     np.testing.assert_array_equal(voxels(upload / name), ramp())
     assert "outside the upload" in refusal(upload / name, confine=upload)
 
@@ -34,9 +32,7 @@ def test_ome_xml_cannot_name_an_outside_file(upload):
     tifffile.imwrite(upload.parent / "b.tif", ramp())
     path = saved(upload, "a.ome.tif", ramp() + 1)
     planes = '<TiffData IFD="0" PlaneCount="5"'
-    xml = tifffile.tiffcomment(path).replace(
-        planes + "/>", planes + '><UUID FileName="../b.tif">u</UUID></TiffData>'
-    )
+    xml = tifffile.tiffcomment(path).replace(planes + "/>", planes + '><UUID FileName="../b.tif">u</UUID></TiffData>')
     tifffile.tiffcomment(path, xml)
     assert "outside the upload" in refusal(path, confine=upload)
 

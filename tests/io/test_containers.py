@@ -41,9 +41,7 @@ def test_a_matlab_variable_reads_as_scipy_reads_it_among_others_of_any_class(dty
         "none": [],
         "n": np.uint8(1),
     }
-    scipy.io.savemat(
-        tmp_path / "a.mat", others | {"a_long_name": ramp(dtype=dtype), "z": 1j}, do_compression=compress
-    )
+    scipy.io.savemat(tmp_path / "a.mat", others | {"a_long_name": ramp(dtype=dtype), "z": 1j}, do_compression=compress)
     expected = scipy.io.loadmat(tmp_path / "a.mat")["a_long_name"].astype(dtype).transpose(2, 0, 1)
     np.testing.assert_array_equal(voxels(tmp_path / "a.mat"), expected, strict=True)
 
@@ -97,7 +95,5 @@ def test_pickles_are_never_loaded(tmp_path):
     assert "a.npy" in refusal(tmp_path / "a.npy")
     zarr.create_array(tmp_path / "a.zarr", shape=(2, 2, 2), dtype="u1", zarr_format=2)
     metadata = tmp_path / "a.zarr" / ".zarray"
-    metadata.write_text(
-        json.dumps(json.loads(metadata.read_text()) | {"compressor": numcodecs.Pickle().get_config()})
-    )
+    metadata.write_text(json.dumps(json.loads(metadata.read_text()) | {"compressor": numcodecs.Pickle().get_config()}))
     assert "pickle" in refusal(tmp_path / "a.zarr")

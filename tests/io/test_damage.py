@@ -50,9 +50,7 @@ def test_a_truncated_file_is_refused_by_name_wherever_it_is_cut(name, tmp_path):
         except InputError:
             assert path.name in refusal(path)
         else:
-            np.testing.assert_array_equal(
-                read, NOISE, f"cut at {size}"
-            )  # It lost only what follows the voxels.
+            np.testing.assert_array_equal(read, NOISE, f"cut at {size}")  # It lost only what follows the voxels.
 
 
 @pytest.mark.parametrize("name", ["a.nii.gz", "gzip.nrrd", "zlib.mha", "imagej-deflate.tif", "a.npy"])
@@ -94,9 +92,7 @@ def claiming(folder, side):
         ("shaped.tif", "[5"),
     ]:
         path = saved(folder, name, ramp())
-        tifffile.tiffcomment(
-            path, tifffile.tiffcomment(path).replace(claim, claim.replace("5", str(side**2)))
-        )
+        tifffile.tiffcomment(path, tifffile.tiffcomment(path).replace(claim, claim.replace("5", str(side**2))))
     header = nibabel.Nifti2Header()
     header.set_data_shape(shape)
     (folder / "a.nii").write_bytes(header.binaryblock + bytes(100))

@@ -10,9 +10,7 @@ from tests.io.samples import dicom, ramp, refusal, save_dicom, voxels, zipped
 
 SCAN = ramp((11, 6, 8))
 ENCODERS = {
-    uid.JPEGLosslessSV1: lambda plane: imagecodecs.jpeg8_encode(
-        plane.view("u2"), lossless=True, bitspersample=16
-    ),
+    uid.JPEGLosslessSV1: lambda plane: imagecodecs.jpeg8_encode(plane.view("u2"), lossless=True, bitspersample=16),
     uid.JPEGLSLossless: lambda plane: imagecodecs.jpegls_encode(plane.view("u2")),
     uid.JPEG2000Lossless: lambda plane: imagecodecs.jpeg2k_encode(plane, codecformat="j2k", reversible=True),
 }

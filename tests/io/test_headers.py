@@ -37,9 +37,7 @@ def test_origin_and_direction_are_those_of_itk(name, tmp_path):
     ("unit", "side", "expected"),
     [("micron", 600, 0.6), ("unknown", 0.6, 0.6), ("mm", 1, 1), ("unknown", 1, None)],
 )
-def test_nifti_sizes_follow_their_unit_and_ones_without_a_unit_are_placeholders(
-    unit, side, expected, tmp_path
-):
+def test_nifti_sizes_follow_their_unit_and_ones_without_a_unit_are_placeholders(unit, side, expected, tmp_path):
     image = nibabel.Nifti1Image(ramp().T, np.diag([side, side, side, 1]))
     image.header.set_xyzt_units(unit)
     nibabel.save(image, tmp_path / "a.nii")
@@ -48,9 +46,7 @@ def test_nifti_sizes_follow_their_unit_and_ones_without_a_unit_are_placeholders(
 
 def test_a_nifti_may_have_one_time_point_and_several_channels(tmp_path):
     for shape in [(1, 5, 6, 7), (2, 5, 6, 7), (2, 1, 5, 6, 7)]:
-        nibabel.save(
-            nibabel.Nifti1Image(ramp(shape).T, np.eye(4)), tmp_path / f"{len(shape)}{shape[0]}.nii.gz"
-        )
+        nibabel.save(nibabel.Nifti1Image(ramp(shape).T, np.eye(4)), tmp_path / f"{len(shape)}{shape[0]}.nii.gz")
     np.testing.assert_array_equal(voxels(tmp_path / "41.nii.gz"), ramp())
     assert "time series of 2 frames" in refusal(tmp_path / "42.nii.gz")
     np.testing.assert_array_equal(voxels(tmp_path / "52.nii.gz", channel=1), ramp() + 210)
@@ -87,8 +83,7 @@ def test_bytes_before_the_voxels_are_skipped(name, fields, tmp_path):
         ("spacings: 0.1 0.2 0.3\n", (0.3, 0.2, 0.1)),
         ('spacings: 100 200 300\nunits: "µm" "µm" "µm"\n', (0.3, 0.2, 0.1)),
         (
-            "space dimension: 3\nspace directions: (2,0,0) (0,2,0) (0,0,2)\n"
-            'space units: "pixel" "pixel" "pixel"\n',
+            'space dimension: 3\nspace directions: (2,0,0) (0,2,0) (0,0,2)\nspace units: "pixel" "pixel" "pixel"\n',
             None,
         ),
     ],
@@ -98,9 +93,7 @@ def test_nrrd_sizes_follow_their_units(fields, expected, tmp_path):
 
 
 def test_an_nrrd_in_ras_is_placed_in_lps(tmp_path):
-    fields = (
-        "space: right-anterior-superior\nspace directions: (1,0,0) (0,1,0) (0,0,1)\nspace origin: (1,2,3)\n"
-    )
+    fields = "space: right-anterior-superior\nspace directions: (1,0,0) (0,1,0) (0,0,1)\nspace origin: (1,2,3)\n"
     placement = io.read(detached(tmp_path, "a.nhdr", fields)).placement
     assert (placement.origin_mm, placement.directions) == ((-1, -2, 3), ((0, 0, 1), (0, -1, 0), (-1, 0, 0)))
 

@@ -42,9 +42,7 @@ def test_the_folder_of_an_ome_tiff_in_several_files_is_the_same_scan():
 def test_a_converted_scan_lies_where_itk_puts_the_original(name, tmp_path):
     source = str(FORMATS / name)
     dicom = name.startswith("dicom")
-    original = SimpleITK.ReadImage(
-        SimpleITK.ImageSeriesReader.GetGDCMSeriesFileNames(source) if dicom else source
-    )
+    original = SimpleITK.ReadImage(SimpleITK.ImageSeriesReader.GetGDCMSeriesFileNames(source) if dicom else source)
     for out in (tmp_path / "a.nrrd", tmp_path / "a.nii"):
         io.convert(source, out)
         copy = SimpleITK.ReadImage(str(out))

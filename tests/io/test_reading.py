@@ -144,19 +144,14 @@ def test_reading_a_tiff_loads_no_other_format_and_a_damaged_one_prints_nothing(t
         "with contextlib.suppress(ValueError): io.read(sys.argv[2])\n"
         "print(*{'h5py', 'nibabel', 'nrrd', 'pydicom', 'PIL', 'scipy', 'zarr', 'torch'} & set(sys.modules))"
     )
-    done = subprocess.run(
-        [sys.executable, "-Xdev", "-c", script, path, tmp_path / "cut.tif"], capture_output=True
-    )
+    done = subprocess.run([sys.executable, "-Xdev", "-c", script, path, tmp_path / "cut.tif"], capture_output=True)
     assert (done.stdout.strip(), done.stderr) == (b"", b"")
 
 
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        *(
-            (name, "a")
-            for name in ["a.ome.tif", "a.NII.GZ", "a.seg.nrrd", "a.ome.zarr", "a.zarr.zip", "x/a/"]
-        ),
+        *((name, "a") for name in ["a.ome.tif", "a.NII.GZ", "a.seg.nrrd", "a.ome.zarr", "a.zarr.zip", "x/a/"]),
         ("scan_0.6mm.tif", "scan_0.6mm"),
         ("scan_0.6mm", "scan_0.6mm"),
         ("a.labels.tif", "a.labels"),

@@ -17,9 +17,7 @@ def imagej(path, scan, resolution=(1, 1), **metadata):
 @pytest.mark.parametrize("depth", [3, 4])
 def test_three_or_four_slices_that_tifffile_saved_as_colour_planes_are_slices(depth, compression, tmp_path):
     scan = ramp((depth, 64, 64))
-    tifffile.imwrite(
-        tmp_path / "a.tif", scan, photometric="rgb", planarconfig="separate", compression=compression
-    )
+    tifffile.imwrite(tmp_path / "a.tif", scan, photometric="rgb", planarconfig="separate", compression=compression)
     np.testing.assert_array_equal(voxels(tmp_path / "a.tif"), scan)
 
 

@@ -37,9 +37,7 @@ def read(path: Path, options: Options) -> Stored:
     folder = Folder(path.parent, options)
     frames = _frames(folder, Name(path.name))
     if not frames:
-        raise InputError(
-            f"{path.name} is DICOM without pixels, such as an index; pass the folder of the slices."
-        )
+        raise InputError(f"{path.name} is DICOM without pixels, such as an index; pass the folder of the slices.")
     return stack(folder, frames, path.name)
 
 

@@ -28,9 +28,7 @@ def read(path: Path, options: Options) -> Stored:
     stores = {name.parent for name in names if name.name in ZARR_METADATA}
     stores = {store for store in stores if stores.isdisjoint(store.parents)}
     names = [name for name in names if stores.isdisjoint(name.parents)]
-    scans = _slices(folder, names) + _dicom(folder, names) or _files(
-        folder, sorted(stores) + _volumes(folder, names)
-    )
+    scans = _slices(folder, names) + _dicom(folder, names) or _files(folder, sorted(stores) + _volumes(folder, names))
     if not scans:
         raise InputError(
             f"{path.name} holds no scan: expected two or more numbered TIFF, PNG or BMP slices, "
@@ -67,15 +65,10 @@ def _dicom(folder: Folder, names: list[Name]) -> Scans:
     known = set(candidates)
     for run in runs(names):
         if any(name in known for _, name in run):
-            candidates += [
-                name for _, name in run if name not in known and folder.size(name) < DICOM_MARK_BYTES
-            ]
+            candidates += [name for _, name in run if name not in known and folder.size(name) < DICOM_MARK_BYTES]
     from swarmseg.io.readers import dicom
 
-    return [
-        (about, partial(dicom.stack, folder, frames))
-        for about, frames in dicom.find_series(folder, candidates)
-    ]
+    return [(about, partial(dicom.stack, folder, frames)) for about, frames in dicom.find_series(folder, candidates)]
 
 
 def _starts_as_dicom(folder: Folder, name: Name) -> bool:

@@ -23,11 +23,7 @@ def read(path: Path, options: Options) -> Stored:
         names = [axis["key"] for axis in json.loads(dataset.attrs["axistags"])["axes"]]
     stored = voxels(path, dataset, axis_letters(names), options)
     sides_um = np.ravel(dataset.attrs.get("element_size_um", []))  # Fiji
-    return (
-        replace(stored, voxel_mm=calibration(sides_um / 1000, FLOAT32_DIGITS))
-        if len(sides_um) == 3
-        else stored
-    )
+    return replace(stored, voxel_mm=calibration(sides_um / 1000, FLOAT32_DIGITS)) if len(sides_um) == 3 else stored
 
 
 def datasets(path: Path) -> dict[str, h5py.Dataset]:
@@ -58,8 +54,6 @@ def voxels(path: Path, dataset: h5py.Dataset, axes: str, options: Options) -> St
 def _check_sources(path: Path, dataset: h5py.Dataset, options: Options) -> None:
     # HDF5 searches several folders for such files, and they may name further ones.
     if options.confine:
-        raise InputError(
-            f"{path.name} keeps its voxels in other files, maybe outside the upload; save it as one."
-        )
+        raise InputError(f"{path.name} keeps its voxels in other files, maybe outside the upload; save it as one.")
     for source in dataset.virtual_sources() if dataset.is_virtual else []:
         (path.parent / source.file_name).stat()  # HDF5 reads a missing source as zeros.

@@ -54,7 +54,5 @@ def _read_v73(path: Path, options: Options) -> tuple[Stored, str]:
         for name, dataset in hdf5.datasets(path).items()
         if (kind := np.bytes_(dataset.attrs.get("MATLAB_class", "")).decode()) in _CLASSES
     }
-    dataset, kind = found[
-        choose_array(path, {name: d.shape[::-1] for name, (d, _) in found.items()}, options)
-    ]
+    dataset, kind = found[choose_array(path, {name: d.shape[::-1] for name, (d, _) in found.items()}, options)]
     return column_major(hdf5.voxels(path, dataset, _axes(dataset.ndim), options)), kind

@@ -38,9 +38,7 @@ def read(path: Path, options: Options) -> Stored:
     header, start = _header(path)
     code = _TYPES.get(header["ElementType"].removesuffix("_ARRAY"))
     if code is None or not _flag(header, "BinaryData", "True"):
-        raise InputError(
-            f"{path.name} holds text or an unknown type ({header['ElementType']}); export it again."
-        )
+        raise InputError(f"{path.name} holds text or an unknown type ({header['ElementType']}); export it again.")
     big_endian = _flag(header, "BinaryDataByteOrderMSB", header.get("ElementByteOrderMSB", "False"))
     dtype = np.dtype(code).newbyteorder(">" if big_endian else "<")
     shape = tuple(map(int, header["DimSize"].split()))[::-1]

@@ -28,9 +28,7 @@ def read(path: Path, options: Options) -> Stored:
     if dtype.names:
         shape, axes, dtype = (*shape, len(dtype.names)), axes + "s", np.dtype(np.uint8)
     offset = header.get_data_offset() or header.single_vox_offset
-    stored = (
-        deflated(path, shape, dtype, axes, skip=offset) if packed else plain(path, shape, dtype, axes, offset)
-    )
+    stored = deflated(path, shape, dtype, axes, skip=offset) if packed else plain(path, shape, dtype, axes, offset)
     return _with_geometry(_with_scaling(stored, header), header)
 
 
@@ -47,9 +45,7 @@ def _with_scaling(stored: Stored, header: Nifti1Header) -> Stored:
     if slope is None:
         return stored
     dtype = rescaled_type(stored.dtype, [(slope, intercept)])
-    return replace(
-        stored, dtype=dtype, read=lambda region: rescaled(stored.read(region), (slope, intercept), dtype)
-    )
+    return replace(stored, dtype=dtype, read=lambda region: rescaled(stored.read(region), (slope, intercept), dtype))
 
 
 def _with_geometry(stored: Stored, header: Nifti1Header) -> Stored:
@@ -64,6 +60,4 @@ def _with_geometry(stored: Stored, header: Nifti1Header) -> Stored:
             sides = np.linalg.norm(steps, axis=1)
     if unit is None and np.allclose(sides, 1):
         return replace(stored, placement=placement)
-    return replace(
-        stored, voxel_mm=calibration(sides[::-1] * (unit or 1), FLOAT32_DIGITS), placement=placement
-    )
+    return replace(stored, voxel_mm=calibration(sides[::-1] * (unit or 1), FLOAT32_DIGITS), placement=placement)

@@ -76,9 +76,7 @@ def _voxels(path: Path, start: int, header: Header) -> Stored:
         check_room(path, shape, math.prod(shape) * dtype.itemsize / _BZIP2_RATIO)
         return streamed(path, shape, dtype, axes, bz2.BZ2File, start, skip)
     if not is_text:
-        raise InputError(
-            f"{path.name} has the encoding {encoding} and byte skip {skip}; save it as raw or gzip."
-        )
+        raise InputError(f"{path.name} has the encoding {encoding} and byte skip {skip}; save it as raw or gzip.")
     check_room(path, shape, math.prod(shape))
     check_decoded(path.name, shape, dtype.itemsize)
     voxels = np.fromfile(path, np.uint8, offset=start + skip).tobytes().split()

@@ -83,9 +83,7 @@ def _voxels(path: Path, series: Series) -> Stored:
     if series.kind == "shaped" and axes.replace("?", "") == "syx" and math.prod(shape) == key.size:
         axes = axes.replace("s", "z")  # Unless told otherwise, tifffile saves 3 or 4 slices as colour planes.
     if key.dtype is None:
-        raise InputError(
-            f"{path.name} has {key.bitspersample}-bit samples of an unknown type; export it again."
-        )
+        raise InputError(f"{path.name} has {key.bitspersample}-bit samples of an unknown type; export it again.")
     if not series.is_multifile and series.dataoffset is not None:
         return plain(path, shape, key.dtype.newbyteorder(key.parent.byteorder), axes, series.dataoffset)
     pages = list(series.pages)
@@ -103,9 +101,7 @@ def _voxels(path: Path, series: Series) -> Stored:
     return from_planes(shape, key.dtype, axes, leading, decode)
 
 
-def _check_data(
-    path: Path, pages: Sequence[tifffile.TiffPage | tifffile.TiffFrame | None], count: int
-) -> None:
+def _check_data(path: Path, pages: Sequence[tifffile.TiffPage | tifffile.TiffFrame | None], count: int) -> None:
     if len(pages) != count:
         raise damaged(path.name, f"it claims {count} slices and holds {len(pages)}")
     for number, page in enumerate(pages, 1):
@@ -117,8 +113,6 @@ def _check_data(
 
 def _voxel_mm(tiff: tifffile.TiffFile, series: Series) -> Spacing | None:
     if series.kind == "ome":
-        return tiff_metadata.ome_voxel_mm(
-            tiff_metadata.ome_elements(tiff, "Pixels")[tiff.series.index(series)]
-        )
+        return tiff_metadata.ome_voxel_mm(tiff_metadata.ome_elements(tiff, "Pixels")[tiff.series.index(series)])
     metadata = tiff.imagej_metadata or (tiff.shaped_metadata or [{}])[0]
     return tiff_metadata.imagej_voxel_mm(series.keyframe, metadata)

@@ -22,23 +22,17 @@ _DEPTH = 8
 
 def read(path: Path, options: Options) -> Stored:
     if not path.is_dir():
-        raise InputError(
-            f"{path.name} is a file, but a Zarr store is a folder; if it is a zip, name it .zip."
-        )
+        raise InputError(f"{path.name} is a file, but a Zarr store is a folder; if it is a zip, name it .zip.")
     if options.confine:
         for entry in path.rglob("*"):
             if entry.is_symlink() and options.allow(entry).is_dir():
                 raise InputError(f"{path.name} holds a link to a folder, {entry.name}; upload a plain copy.")
     found = {name: (array, attributes) for name, array, attributes in _images(path, path, options)}
     if options.array is None:
-        found = {
-            name: image for name, image in found.items() if "labels" not in name.split("/")[:-1]
-        } or found
+        found = {name: image for name, image in found.items() if "labels" not in name.split("/")[:-1]} or found
     array, attributes = found[choose_array(path, {name: a.shape for name, (a, _) in found.items()}, options)]
     if "pickle" in repr((array.filters, array.compressors)).lower():
-        raise InputError(
-            f"{path.name} holds pickles, which can run code when read; save it as plain numbers."
-        )
+        raise InputError(f"{path.name} holds pickles, which can run code when read; save it as plain numbers.")
     names = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS")
     axes = axis_letters(names or [""] * array.ndim)
     stored = Stored(array.shape, array.dtype, axes, lambda region: np.asarray(array[region]), array.chunks)
@@ -68,9 +62,7 @@ def _with_ome(stored: Stored, attributes: Metadata) -> Stored:
     pyramid = attributes["multiscales"][0]
     # Before 0.4, axes are bare names; before 0.3, they are always these five.
     described = [a if isinstance(a, dict) else {"name": a} for a in pyramid.get("axes", "tczyx")]
-    axes = axis_letters(
-        axis["type"] if axis.get("type") in ("time", "channel") else axis["name"] for axis in described
-    )
+    axes = axis_letters(axis["type"] if axis.get("type") in ("time", "channel") else axis["name"] for axis in described)
     stored = replace(stored, axes=axes)
     if "swarmseg" in attributes:
         stored = replace(stored, placement=placement_from_json(attributes["swarmseg"]["placement"]))
@@ -84,7 +76,5 @@ def _with_ome(stored: Stored, attributes: Metadata) -> Stored:
     zyx = [axes.index(letter) for letter in "zyx"]
     unit = np.array([millimetres(described[axis].get("unit")) for axis in zyx])
     if shift[zyx].any() and not stored.placement:
-        stored = replace(
-            stored, placement=placement_from((shift[zyx] * np.nan_to_num(unit, nan=1))[::-1], np.eye(3))
-        )
+        stored = replace(stored, placement=placement_from((shift[zyx] * np.nan_to_num(unit, nan=1))[::-1], np.eye(3)))
     return replace(stored, voxel_mm=calibration(scale[zyx] * unit))

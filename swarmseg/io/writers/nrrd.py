@@ -29,8 +29,6 @@ def write(path: Path, volume: Volume, labels: bool) -> None:
             "space units": " ".join(['"mm"' if volume.voxel_mm else '"pixel"'] * 3),
         }
     with path.open("wb") as file:
-        file.write(
-            "".join(["NRRD0004\n", *(f"{key}: {value}\n" for key, value in fields.items()), "\n"]).encode()
-        )
+        file.write("".join(["NRRD0004\n", *(f"{key}: {value}\n" for key, value in fields.items()), "\n"]).encode())
         with gzipped(file) as stream:
             write_voxels(stream, volume)

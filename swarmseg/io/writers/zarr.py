@@ -47,9 +47,7 @@ def write(path: Path, volume: Volume, labels: bool) -> None:
             voxels = np.empty(box.shape, volume.dtype)
             beneath = Box(*(as_shape(2 * at for at in corner) for corner in box)) & Box.of(shapes[level - 1])
             for part in beneath.split(_BLOCK):
-                voxels[Box(*map(_halved_shape, part)).within(box).slices] = _halved(
-                    fill(level - 1, part), labels
-                )
+                voxels[Box(*map(_halved_shape, part)).within(box).slices] = _halved(fill(level - 1, part), labels)
         levels[level][box.slices] = voxels
         return voxels
 

@@ -1,0 +1,29 @@
+"""Options that several commands share."""
+
+from typing import Annotated, Any
+
+from typer import Context, Option
+
+_READING = "Reading files that do not speak for themselves"
+
+Axes = Annotated[str | None, Option(help="The file's axes, slowest first, such as xyz.", rich_help_panel=_READING)]
+Array = Annotated[str | None, Option(help="The variable or dataset, if there are several.", rich_help_panel=_READING)]
+Series = Annotated[str | None, Option(help="The DICOM or TIFF series, from 1.", rich_help_panel=_READING)]
+Channel = Annotated[int | None, Option(help="The channel, from 0.", rich_help_panel=_READING)]
+RawShape = Annotated[str | None, Option(metavar="Z,Y,X", help="A raw file's shape.", rich_help_panel=_READING)]
+RawType = Annotated[str | None, Option(help="A raw file's type, such as uint16.", rich_help_panel=_READING)]
+RawOffset = Annotated[int, Option(help="The bytes before a raw file's voxels.", rich_help_panel=_READING)]
+
+VoxelSize = Annotated[
+    str | None, Option(metavar="MM|Z,Y,X", help="The voxel size in millimetres. It overrides the file's.")
+]
+Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="Where the network runs.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace what an earlier run wrote.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Seed = Annotated[int, Option(help="Fixes every random choice.")]
+
+
+def read_options(context: Context) -> dict[str, Any]:
+    """The keywords of `swarmseg.read`, from a command that has the options above under these names."""
+    names = ("axes", "array", "series", "channel", "shape", "dtype", "offset")
+    return {name: context.params[name] for name in names}

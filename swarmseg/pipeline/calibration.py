@@ -1,0 +1,68 @@
+"""Which voxel size a scan is segmented at: the user's, the file's, or one estimated from the bees."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from swarmseg.boxes import Shape, Spacing
+from swarmseg.errors import InputError, by
+from swarmseg.model.card import Scale
+from swarmseg.pipeline.voxel_size import ZOOMS, Estimate
+from swarmseg.preprocessing.resample import working_shape
+from swarmseg.volume import Volume
+
+PLAUSIBLE_LENGTH = 1.33
+"""Bees up to this factor longer or shorter than the model's do not contradict a voxel size."""
+_PLACEHOLDER_AGREES = 1.12
+_MOST_ENLARGEMENT = 200
+
+
+class Calibration(NamedTuple):
+    voxel_mm: Spacing | None
+    source: Literal["file", "option", "estimated"] | None
+    note: str | None = None
+    warning: str | None = None
+
+
+def is_suspect(scan: Volume, scale: Scale) -> bool:
+    """Whether the file's voxel size is missing, a likely placeholder, or far from any that shows bees."""
+    if scan.voxel_mm is None or _is_placeholder(scan.voxel_mm):
+        return True
+    zoom = min(scan.voxel_mm) / np.mean(scale.voxel_mm)
+    return not ZOOMS[0] <= zoom <= ZOOMS[-1]
+
+
+def _is_placeholder(voxel_mm: Spacing) -> bool:
+    return bool(np.allclose(voxel_mm, 1, rtol=1e-4))
+
+
+def decide(scan: Volume, scale: Scale, estimate: Estimate | None = None) -> Calibration:
+    """The calibration of a scan for which the user gave none."""
+    stated = scan.voxel_mm
+    if estimate:
+        guess = f"{by(estimate.voxel_mm)} mm, estimated from the length of the bees"
+        advice = "Lengths are estimates; give --voxel-size if you know it."
+        if not stated:
+            return Calibration(estimate.voxel_mm, "estimated", f"The file has no voxel size; used {guess}. {advice}")
+        limit = _PLACEHOLDER_AGREES if _is_placeholder(stated) else PLAUSIBLE_LENGTH
+        if not 1 / limit <= min(stated) / min(estimate.voxel_mm) <= limit:
+            note = f"The size of the bees contradicts the file's voxel size of {by(stated)} mm; used {guess}."
+            return Calibration(estimate.voxel_mm, "estimated", f"{note} {advice}")
+    if stated or not scale.calibrated:
+        return Calibration(stated, "file" if stated else None)
+    warning = (
+        f"The file has no voxel size, and none could be told from its content, so {by(scale.scan_voxel_mm)} mm "
+        "was assumed, as in the model's training scans. Give --voxel-size."
+    )
+    return Calibration(scale.scan_voxel_mm, "estimated", warning=warning)
+
+
+def grid_for(scan: Volume, calibration: Calibration, scale: Scale) -> Shape:
+    """The scan's shape on the model's grid."""
+    voxel = calibration.voxel_mm if scale.calibrated and calibration.voxel_mm else scale.scan_voxel_mm
+    if np.prod(np.maximum(np.divide(voxel, scale.voxel_mm), 1)) > _MOST_ENLARGEMENT:
+        raise InputError(
+            f"{scan.name} has voxels of {by(voxel)} mm, far too coarse for a model that works at "
+            f"{by(scale.voxel_mm)} mm. Give the right size, in millimetres, with --voxel-size."
+        )
+    return working_shape(scan.shape, voxel, scale.voxel_mm)

@@ -1,0 +1,30 @@
+"""Reasons not to trust a result."""
+
+import pandas as pd
+
+from swarmseg.model.card import Card
+from swarmseg.pipeline.calibration import PLAUSIBLE_LENGTH
+from swarmseg.pipeline.voxel_size import length_ratio
+
+LEAST_EXPLAINED = 0.6
+_FINE_TUNE = "label some bees and fine-tune the model on them with `swarmseg train`"
+
+
+def doubts(bees: pd.DataFrame, explained: float, card: Card) -> list[str]:
+    """`explained` is the share of the bee voxels that lie in bees expected to be right."""
+    if bees.empty:
+        return [f"No bees were found. If the scan holds some, check its voxel size, or {_FINE_TUNE}."]
+    found = []
+    if explained < LEAST_EXPLAINED:
+        found.append(
+            f"This scan is unlike those that the model knows: only {explained:.0%} of what it takes for bee is "
+            f"likely to be rightly separated. Do not trust the count; {_FINE_TUNE}."
+        )
+    whole = bees[~bees.at_edge].dropna(subset="length_mm")
+    ratio = length_ratio(whole.length_mm.to_numpy(), whole.confidence.to_numpy(), card.scale)
+    if card.scale.calibrated and ratio and not 1 / PLAUSIBLE_LENGTH <= ratio <= PLAUSIBLE_LENGTH:
+        found.append(
+            f"The bees found are {ratio:.2f} times as long as those that the model knows. Check the voxel "
+            f"size, or {_FINE_TUNE}."
+        )
+    return found

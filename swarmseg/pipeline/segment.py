@@ -1,0 +1,137 @@
+"""`swarmseg.segment`: read, prepare, predict, separate, measure."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from swarmseg import __version__
+from swarmseg.errors import InputError, by
+from swarmseg.inference.devices import choose_device
+from swarmseg.measurement.shapes import measure_shapes
+from swarmseg.measurement.table import bee_table
+from swarmseg.model.folder import Model, load_model
+from swarmseg.pipeline.calibration import Calibration, decide, grid_for, is_suspect
+from swarmseg.pipeline.doubt import doubts
+from swarmseg.pipeline.predict import Predictor, local_predictor
+from swarmseg.pipeline.prepare import prepare
+from swarmseg.pipeline.result import FORMAT_VERSION, Result
+from swarmseg.pipeline.separate import BLOCK_VOXELS, find_objects
+from swarmseg.pipeline.sources import Source, VoxelSize, open_volume
+from swarmseg.pipeline.voxel_size import estimate_voxel_size
+from swarmseg.pipeline.workspace import Workspace
+from swarmseg.preprocessing.restore import restore_labels, restore_probability
+from swarmseg.progress import Progress, portion, silent
+from swarmseg.volume import Volume
+
+SMALLEST_BLOCK, LARGEST_BLOCK = 16, 1024
+
+
+def segment(
+    scan: Source,
+    model: str | Path | Model | None = None,
+    *,
+    voxel_mm: VoxelSize | None = None,
+    device: str = "auto",
+    block: int = BLOCK_VOXELS,
+    cluster: str | None = None,
+    progress: Progress = silent,
+    **read_options: Any,
+) -> Result:
+    """Find the bees in a scan, which is a path, a volume or an array. `voxel_mm` overrides its voxel size."""
+    volume = open_volume(scan, voxel_mm, **read_options)
+    with segmenter(model, device, block, cluster) as ready:
+        return ready(volume, voxel_mm is not None, Workspace(), progress)
+
+
+@contextmanager
+def segmenter(model: str | Path | Model | None, device: str, block: int, cluster: str | None) -> Iterator["Segmenter"]:
+    """A model made ready for any number of scans."""
+    if not SMALLEST_BLOCK <= block <= LARGEST_BLOCK:
+        raise InputError(f"--block must be from {SMALLEST_BLOCK} to {LARGEST_BLOCK} voxels; got {block}.")
+    loaded = load_model(model)
+    if cluster is None:
+        yield Segmenter(loaded, local_predictor(loaded, choose_device(device)), block)
+    else:
+        from swarmseg.pipeline.cluster import cluster_predictor
+
+        with cluster_predictor(loaded, device, cluster) as predictor:
+            yield Segmenter(loaded, predictor, block)
+
+
+class Segmenter(NamedTuple):
+    model: Model
+    predictor: Predictor
+    block: int
+
+    def __call__(self, scan: Volume, size_given: bool, workspace: Workspace, progress: Progress) -> Result:
+        began = time.monotonic()
+        result = self._at_best_size(scan, size_given, workspace, progress)
+        result.summary["seconds"] = round(time.monotonic() - began, 2)
+        return result
+
+    def _at_best_size(self, scan: Volume, size_given: bool, workspace: Workspace, progress: Progress) -> Result:
+        scale = self.model.card.scale
+        if size_given:
+            return self._at(scan, Calibration(scan.voxel_mm, "option"), workspace, progress)
+        if not (scale.calibrated and scale.object_length_voxels):
+            return self._at(scan, decide(scan, scale), workspace, progress)
+        # A believable voxel size is tried first, so that most scans never pay for an estimate.
+        result = None if is_suspect(scan, scale) else self._at(scan, decide(scan, scale), workspace, progress)
+        if result and not result.summary["warnings"]:
+            return result
+        estimate = estimate_voxel_size(scan, self.predictor, workspace, portion(progress, 0, 0.1))
+        calibration = decide(scan, scale, estimate)
+        if result and calibration.source == "file":
+            return result
+        return self._at(scan, calibration, workspace, portion(progress, 0.1, 1))
+
+    def _at(self, scan: Volume, calibration: Calibration, workspace: Workspace, progress: Progress) -> Result:
+        card = self.model.card
+        shape = grid_for(scan, calibration, card.scale)
+        grey = prepare(scan, shape, workspace, portion(progress, 0, 0.1))
+        found = find_objects(grey, self.predictor, workspace, self.block, portion(progress, 0.1, 0.95))
+
+        def placed(volume: Volume) -> Volume:
+            return replace(volume, voxel_mm=calibration.voxel_mm, placement=scan.placement)
+
+        probability = placed(restore_probability(found.probability, scan.shape))
+        labels, bees, warnings = None, None, [calibration.warning]
+        if card.architecture.network == "votes":
+            progress("measuring", 0.95)
+            labels = placed(restore_labels(found.labels, found.probability, scan.shape))
+            labels, bees = _measure(labels, found.heads * (1 if card.heads else np.nan), found.confidence)
+            warnings += doubts(bees, found.explained, card)
+        notes = [
+            calibration.note,
+            shape != scan.shape and f"The model worked on the scan resampled to {by(shape)} voxels.",
+            found.recovered_blocks and f"Went on from {found.recovered_blocks} blocks of an interrupted run.",
+        ]
+        summary = {
+            "format_version": FORMAT_VERSION,
+            "scan": scan.path and scan.path.name,
+            "bees": None if bees is None else len(bees),
+            "shape_zyx": list(scan.shape),
+            "voxel_mm": calibration.voxel_mm and list(calibration.voxel_mm),
+            "voxel_source": calibration.source,
+            "model": self.model.name,
+            "model_digest": self.model.digest,
+            "version": __version__,
+            "seconds": 0,
+            "warnings": [warning for warning in warnings if warning],
+            "notes": [note for note in notes if note],
+        }
+        return Result(probability, labels, bees, summary, scan.path)
+
+
+def _measure(labels: Volume, heads: np.ndarray, confidence: np.ndarray) -> tuple[Volume, pd.DataFrame]:
+    shapes = measure_shapes(labels, len(confidence), labels.voxel_mm or (1.0, 1.0, 1.0))
+    if not shapes.voxels.all():  # A sliver can vanish between the voxels of a coarse scan.
+        ids = np.append(0, np.cumsum(shapes.voxels > 0)).astype(labels.dtype)
+        labels = labels.map(ids.take, labels.dtype)
+    return labels, bee_table(shapes, labels.voxel_mm, heads, confidence)
