@@ -115,7 +115,7 @@ def vary_grey(grey: np.ndarray, rng: np.random.Generator, strength: float) -> np
 
 def blank_box(shape: Shape, rng: np.random.Generator) -> Box:
     """A part of the crop to wipe out, as padding or a blanked cage does."""
-    sides = rng.integers(8, 1.5 * max(shape), 3)
+    sides = rng.integers(8, 3 * max(shape) // 2, 3)
     return Box.of(sides).moved(rng.integers(4 - sides, np.subtract(shape, 4))) & Box.of(shape)
 
 

@@ -142,6 +142,11 @@ class RawFile:
         return Volume(self.shape, self.dtype.newbyteorder("="), self.read)
 
 
+def id_type(count: int) -> np.dtype[Any]:
+    """uint16, which every viewer opens, unless the ids up to `count` need more."""
+    return np.promote_types(np.min_scalar_type(count), np.uint16)
+
+
 def parse_voxel_size(size: str | float | ArrayLike) -> Spacing:
     """One length or three (z, y, x), in millimetres, as numbers or as text such as "1.2,0.6,0.6"."""
     try:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from swarmseg import __version__
-from swarmseg.cli import files, segment, simulate, train
+from swarmseg.cli import files, segment, serve, simulate, train
 from swarmseg.cli.console import complain
 from swarmseg.errors import InputError, one_line
 
@@ -25,6 +25,7 @@ for command in (
     files.convert,
     simulate.simulate,
     simulate.demo,
+    serve.serve,
 ):
     app.command()(command)
 

@@ -6,7 +6,7 @@ from swarmseg.boxes import Box, Shape
 from swarmseg.compiled import compiled
 from swarmseg.instances.votes import (
     AT,
-    DIRECTION,
+    HEADWARD,
     PROBABILITY,
     REACH_VOXELS,
     STEP_UNITS,
@@ -93,11 +93,11 @@ def add_voters(
         for axis in range(3):
             at = corner[axis] + vote[AT + axis]
             total[AT_FACE] += at == 0 or at == shape[axis] - 1
-            total[HEAD + axis] += vote[DIRECTION + axis] * (1 + vote[SURENESS])
+            total[HEAD + axis] += vote[HEADWARD] * (at * STEP_UNITS - peaks[peak, axis])
 
 
-def paint(votes: np.ndarray, joined: np.ndarray, shape: Shape, dtype: np.dtype) -> np.ndarray:
-    """A block's labels: the voters of the peak in row n get the id n + 1."""
-    labels = np.zeros(shape, dtype)
-    labels[votes[:, AT], votes[:, AT + 1], votes[:, AT + 2]] = joined + 1
+def paint(votes: np.ndarray, ids: np.ndarray, shape: Shape) -> np.ndarray:
+    """A block's labels, from the id of each voter."""
+    labels = np.zeros(shape, ids.dtype)
+    labels[votes[:, AT], votes[:, AT + 1], votes[:, AT + 2]] = ids
     return labels

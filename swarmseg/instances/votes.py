@@ -8,7 +8,7 @@ import scipy.special
 
 from swarmseg.boxes import Box, Shape
 from swarmseg.compiled import compiled
-from swarmseg.model.layout import HEAD, OFFSET_VOXELS, OFFSETS, SURE
+from swarmseg.model.layout import ALONG, OFFSET_VOXELS, OFFSETS, SURE
 from swarmseg.tiling import Tile
 
 BALLOT_VERSION = 1
@@ -18,12 +18,12 @@ REACH_VOXELS = 32
 """No vote lands farther from its voxel along any axis."""
 
 # A vote is a row of int16. Integers add up to the same in any order, so no result depends on scheduling.
-AT, STEP, DIRECTION, SURENESS, PROBABILITY = 0, 3, 6, 9, 10
-COLUMNS = 11
+AT, STEP, HEADWARD, SURENESS, PROBABILITY = 0, 3, 6, 7, 8
+COLUMNS = 9
 STEP_UNITS = 16
 FULL = 255
 
-_OFFSETS, _HEAD = OFFSETS.start, HEAD.start
+_OFFSETS = OFFSETS.start
 _LOGIT_LIMIT, _LOGIT_STEPS = 8, 256
 _SIGMOID = np.rint(
     FULL * scipy.special.expit((np.arange(2 * _LOGIT_LIMIT * _LOGIT_STEPS) + 0.5) / _LOGIT_STEPS - _LOGIT_LIMIT)
@@ -91,7 +91,7 @@ def _votes(output: np.ndarray, probability: np.ndarray, start: Shape, corner: Sh
                 step = min(max(cell[first + axis] * OFFSET_VOXELS, -before), after)
                 votes[n, AT + axis] = at
                 votes[n, STEP + axis] = math.floor(step * STEP_UNITS + 0.5)
-                votes[n, DIRECTION + axis] = min(max(cell[_HEAD + axis], -2.0), 2.0) * FULL
+            votes[n, HEADWARD] = min(max(cell[ALONG], -4.0), 4.0) * FULL
             votes[n, SURENESS] = _sigmoid(cell[SURE])
             votes[n, PROBABILITY] = probability[k, j, i]
             n += 1

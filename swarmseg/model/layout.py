@@ -12,11 +12,14 @@ LOGITS = slice(0, 8)
 """For each voxel, the log-odds that it is bee."""
 OFFSETS = slice(8, 32)
 """For each voxel, the (z, y, x) step to its bee's centre, in units of OFFSET_VOXELS."""
-HEAD = slice(32, 35)
-"""The (z, y, x) direction of the bee's head."""
-SURE = 35
+ALONG = 32
+"""How far the cell lies from its bee's centre towards the head, in units of OFFSET_VOXELS.
+
+Unlike a direction, this stays the same when the bee is turned, which makes it far easier to learn.
+"""
+SURE = 33
 """The log-odds that the cell's votes land within SURE_VOXELS of a true centre."""
-CHANNELS = 36
+CHANNELS = 34
 
 OFFSET_VOXELS = 4.0
 SURE_VOXELS = 2.0

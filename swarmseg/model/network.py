@@ -43,7 +43,7 @@ class VoteNet(nn.Module):
             nn.Dropout3d(architecture.dropout),
             nn.ConvTranspose3d(c, b, 2, 2),
         )
-        self.quarter_out = nn.Sequential(_Residual(b, norm), nn.ConvTranspose3d(b, a, 2, 2))
+        self.quarter_out = nn.Sequential(_Residual(b, norm), _Residual(b, norm), nn.ConvTranspose3d(b, a, 2, 2))
         self.half_out = _Residual(a, norm, 1)
         self.head = nn.Conv3d(a, layout.CHANNELS, 1)
         nn.init.zeros_(self.head.weight)

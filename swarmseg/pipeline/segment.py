@@ -56,7 +56,7 @@ def segmenter(model: str | Path | Model | None, device: str, block: int, cluster
         raise InputError(f"--block must be from {SMALLEST_BLOCK} to {LARGEST_BLOCK} voxels; got {block}.")
     loaded = load_model(model)
     if cluster is None:
-        yield Segmenter(loaded, local_predictor(loaded, choose_device(device)), block)
+        yield Segmenter.local(loaded, choose_device(device), block)
     else:
         from swarmseg.pipeline.cluster import cluster_predictor
 
@@ -68,6 +68,10 @@ class Segmenter(NamedTuple):
     model: Model
     predictor: Predictor
     block: int
+
+    @classmethod
+    def local(cls, model: Model, device: str, block: int = BLOCK_VOXELS) -> "Segmenter":
+        return cls(model, local_predictor(model, device), block)
 
     def __call__(self, scan: Volume, size_given: bool, workspace: Workspace, progress: Progress) -> Result:
         began = time.monotonic()

@@ -7,6 +7,7 @@ import numpy as np
 from swarmseg.inference.block import HALO_VOXELS
 from swarmseg.instances import members
 from swarmseg.instances.confidence import confidence, evidence
+from swarmseg.instances.merging import merge_parts, typical_voxels
 from swarmseg.instances.peaks import MARGIN_VOXELS, find_peaks
 from swarmseg.instances.votes import REACH_VOXELS
 from swarmseg.model.card import Card
@@ -14,7 +15,7 @@ from swarmseg.pipeline.predict import Predictor, predict
 from swarmseg.pipeline.workspace import Ballots, Workspace
 from swarmseg.progress import Progress, portion, silent
 from swarmseg.tiling import Tiling, aligned_blocks
-from swarmseg.volume import Volume
+from swarmseg.volume import Volume, id_type
 
 BLOCK_VOXELS = 160
 LEAST_CONFIDENCE = 0.2
@@ -56,18 +57,23 @@ def find_objects(
         box, votes = ballots.box(own), ballots.part(own, "votes")
         members.add_voters(sums, votes, members.join(votes, box, peaks), box.start, peaks, grey.shape)
         bee_voxels += len(votes)
-    facts = evidence(sums, card.scale.object_voxels)
+    typical, bee_of_peak = card.scale.object_voxels, np.arange(len(peaks))
+    if card.scale.object_length_voxels:  # The objects are alike, so their size is evidence.
+        typical = typical_voxels(sums, typical)
+        bee_of_peak, sums = merge_parts(peaks, sums, typical)
+    facts = evidence(sums, typical)
     sure = confidence(facts, card.confidence)
     kept = sure >= least_confidence
-    peaks, heads = peaks[kept], sums[kept, members.HEAD :].astype(float)
+    heads = sums[kept, members.HEAD :].astype(float)
+    peaks, ids = peaks[kept[bee_of_peak]], np.cumsum(kept)[bee_of_peak[kept[bee_of_peak]]]
 
-    id_type = np.promote_types(np.min_scalar_type(len(peaks)), np.uint16)
-    probability, labels = workspace.canvas(grey.shape, np.uint8), workspace.canvas(grey.shape, id_type)
+    ids = np.append(ids, 0).astype(id_type(kept.sum()))  # A vote that joins no peak gets the last.
+    probability, labels = workspace.canvas(grey.shape, np.uint8), workspace.canvas(grey.shape, ids.dtype)
     for done, own in enumerate(voted, 1):
         box, votes = ballots.box(own), ballots.part(own, "votes")
         probability.put(box, ballots.part(own, "probability"))
         if len(votes):
-            labels.put(box, members.paint(votes, members.join(votes, box, peaks), box.shape, id_type))
+            labels.put(box, members.paint(votes, ids[members.join(votes, box, peaks)], box.shape))
         progress("separating", 0.9 + 0.1 * done / len(voted))
     return Found(
         probability.volume(),

@@ -17,6 +17,6 @@ def open_volume(source: Source, voxel_mm: VoxelSize | None = None, **read_option
     """A path, a volume or an array as a volume; `voxel_mm` replaces its own voxel size."""
     stated = None if voxel_mm is None else parse_voxel_size(voxel_mm)
     if isinstance(source, str | os.PathLike):
-        source = read(source, **read_options)
+        source = read(os.fspath(source), **read_options)
     volume = source if isinstance(source, Volume) else from_array(source)
     return replace(volume, voxel_mm=stated) if stated else volume

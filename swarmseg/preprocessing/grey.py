@@ -1,7 +1,7 @@
 """The grey values of air and of bees, found once for a whole scan."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,7 +17,8 @@ _SAMPLED_VOXELS = 2**26
 _SAMPLED_BOX = 32
 
 
-class GreyScale(NamedTuple):
+@dataclass(frozen=True)
+class GreyScale:
     air: float
     bee: float
 

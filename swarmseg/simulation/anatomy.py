@@ -63,15 +63,15 @@ def draw_colony(count: int, dice: Dice) -> Colony:
 def _body(count: int, dice: Dice) -> Blobs:
     rng = dice.rng
     radii = np.array([[1.3, 1.8, 1.65], [2.15, 2.0, 1.95], [3.5, 2.15, 2.05]])
-    radii = radii * np.exp(rng.normal(0, 0.1 if dice.wild else 0.02, (3, 1)))
-    radii = radii * np.exp(rng.normal(0, 0.07 if dice.wild else 0.02, (3, 3)))
+    radii = radii * np.exp(rng.normal(0, 0.08 if dice.wild else 0.02, (3, 1)))
+    radii = radii * np.exp(rng.normal(0, 0.06 if dice.wild else 0.02, (3, 3)))
     radii[:, 1:] *= dice((0.97, 1.05), (0.84, 1.2))
     radii[ABDOMEN, 0] = max(radii[ABDOMEN, 0], 2 * radii[HEAD, 0])
-    neck, waist = dice((0.88, 0.94), (0.68, 1.04)), dice((0.9, 0.96), (0.72, 1.04))
+    neck, waist = dice((0.88, 0.94), (0.72, 1.02)), dice((0.9, 0.96), (0.75, 1.02))
     length = radii[:, 0] @ [1 + neck, neck + waist, 1 + waist]
-    radii *= 13 / length * np.exp(dice((-0.02, 0.02), (-0.12, 0.1)) + dice((0, 0), (-0.12, 0.1)))
+    radii *= 13 / length * np.exp(dice((-0.02, 0.02), (-0.1, 0.1)) + dice((0, 0), (-0.1, 0.1)))
     volume = 4 / 3 * np.pi * radii.prod(axis=1).sum()
-    radii[:, 1:] *= np.sqrt(np.clip(volume, 62, 230) / volume)
+    radii[:, 1:] *= np.sqrt(np.clip(volume, 74, 230) / volume)
     sizes = np.exp(rng.normal(0, dice((0.04, 0.06), (0.02, 0.1)), (count, 1, 1)).clip(-0.22, 0.25))
     radii = radii * sizes * np.exp(rng.normal(0, dice((0.03, 0.04), (0.01, 0.07)), (count, 3, 3)))
     radii[:, ABDOMEN] *= np.exp(rng.normal(0, dice((0.03, 0.05), (0, 0.09)), (count, 1)))

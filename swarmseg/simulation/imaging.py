@@ -11,6 +11,7 @@ from swarmseg.simulation.packing import Poses, pack
 from swarmseg.simulation.painting import paint_bees
 from swarmseg.simulation.scanner import draw_scanner, scan
 from swarmseg.simulation.scenes import Scene
+from swarmseg.volume import id_type
 
 
 class Imaged(NamedTuple):
@@ -56,6 +57,6 @@ def image(scene: Scene, voxel_mm: float, dice: Dice) -> Imaged:
         labels[:, inside < 0] = 0
 
     present = np.bincount(labels[labels > 0], minlength=len(shifts) + 1) > 0
-    ids = (np.cumsum(present) * present).astype(np.promote_types(np.min_scalar_type(present.sum()), np.uint16))
+    ids = (np.cumsum(present) * present).astype(id_type(present.sum()))
     heads = np.einsum("bi,bij->bj", colony.forwards, poses.frames)
     return Imaged(grey, ids[labels], heads[present[1:]])

@@ -50,7 +50,7 @@ def pack(body: Blobs, region: np.ndarray, dice: Dice) -> Poses:
     # For collisions a bee is five balls: head, thorax, and three along the abdomen.
     parts, along = [HEAD, THORAX, ABDOMEN, ABDOMEN, ABDOMEN], np.array([0, 0, 0.45, 0, -0.55])
     balls = body.centres[:, parts] + (along[:, None] * body.radii[:, parts, :1]) * body.frames[:, parts, 0]
-    radii = body.radii[:, parts, 1:].mean(axis=2) * [0.92, 1, 0.92, 1, 0.75] * dice((0.92, 0.98), (0.76, 1.08))
+    radii = body.radii[:, parts, 1:].mean(axis=2) * [0.92, 1, 0.92, 1, 0.75] * dice((0.92, 0.98), (0.85, 1.08))
     slope = np.stack(np.gradient(room, GRID_MM), axis=-1)
     _settle(
         places,
@@ -59,7 +59,7 @@ def pack(body: Blobs, region: np.ndarray, dice: Dice) -> Poses:
         np.ascontiguousarray(radii),
         room,
         slope,
-        dice.mostly_low((0.04, 0.08), (0, 0.2)),
+        dice.mostly_low((0.04, 0.08), (0, 0.15)),
     )
     return Poses(places - MARGIN_MM, frames)
 

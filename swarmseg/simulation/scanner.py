@@ -36,8 +36,11 @@ class Scanner(NamedTuple):
 
 def draw_scanner(width: int, axis: tuple[float, float], radius: float, voxel_mm: float, dice: Dice) -> Scanner:
     """A scanner for a volume of that width, whose smear is drawn for the given distance from the axis."""
-    blur = dice.mostly_low((0.25, 0.4), (0.1, 0.68)) / voxel_mm
-    smear = dice((0.2, 0.6), (0.2, 1.7)) / voxel_mm / radius * dice.chance(1, 0.4)
+    blur, noise = dice.mostly_low((0.25, 0.4), (0.15, 0.7)), dice.mostly_low((0.05, 0.1), (0.02, 0.3))
+    smear = dice((0.2, 0.6), (0.2, 1.7)) * dice.chance(1, 0.4)
+    # Each flaw may be extreme, but not all at once: a scan in which no one could see a bee teaches nothing.
+    excess = max(float(np.linalg.norm([blur / 0.85, noise / 0.33, smear / 1.9])), 1)
+    blur, noise, smear = blur / excess / voxel_mm, noise / excess, smear / excess / voxel_mm / radius
     shares = np.array([1, dice.mostly_low((0, 0.3), (0, 1)), dice.mostly_low((0, 0.3), (0, 0.8))])
     if dice.chance(0, 0.2):
         shares = dice.rng.permutation(shares)
@@ -45,7 +48,7 @@ def draw_scanner(width: int, axis: tuple[float, float], radius: float, voxel_mm:
     return Scanner(
         axis=axis,
         views=min(int(width * (dice((0.25, 0.7)) if few else dice((0.9, 1.2), (0.7, 1.4)))) + 3, 400),
-        noise=dice.mostly_low((0.05, 0.1), (0.01, 0.3)) / (1 + 0.7 * sharpening),
+        noise=noise / (1 + 0.7 * sharpening),
         blur=(blur * dice((1, 1), (0.6, 1.4)), blur),
         smear=tuple(smear * shares),
         edge_gain=dice((0.5, 3)) * dice.chance(0, 0.1),

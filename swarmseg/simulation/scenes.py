@@ -87,7 +87,7 @@ def training_piece(side: int, voxel_mm: float, dice: Dice) -> Scene:
     field = max(distance + dice((-5, 20)), 30) if rng.random() < (0.15 if region.any() else 0.5) else np.inf
     region &= np.hypot(y - axis[0], x - axis[1]) < field - dice((-4, 8))
 
-    packing = dice((0.2, 0.48)) if rng.random() < 0.88 else dice((0.02, 0.2))
+    packing = dice((0.18, 0.43)) if rng.random() < 0.88 else dice((0.02, 0.2))
     room = region[1:-1, 1:-1, 1:-1].sum() * GRID_MM**3 * packing
     # The same build, drawn twice: first to learn how large its bees are.
     seed = rng.integers(2**63)

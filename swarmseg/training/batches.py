@@ -34,8 +34,8 @@ class Batch(NamedTuple):
     """The rows that hold any bee voxel. The arrays below have one row for each of these."""
     is_bee: np.ndarray
     offsets: np.ndarray
-    heads: np.ndarray
-    """0 where unknown."""
+    along: np.ndarray
+    """How far each voxel lies towards its bee's head; 0 where that is not known."""
 
 
 def cut(example: Example, view: View) -> Crop:
@@ -61,10 +61,7 @@ def _by_cell(
     total = ids.size // CELL_VOXELS
     covers, cells = np.empty((total, CELL_VOXELS), np.float32), np.empty(total, np.int64)
     is_bee = np.empty((total, CELL_VOXELS), np.float32)
-    offsets, turns = (
-        np.empty((total, CELL_VOXELS, 3), np.float32),
-        np.empty((total, CELL_VOXELS, 3), np.float32),
-    )
+    offsets, along = np.empty((total, CELL_VOXELS, 3), np.float32), np.zeros((total, CELL_VOXELS), np.float32)
     count = 0
     for cell, (k, j, i) in enumerate(np.ndindex(ids.shape[0] // CELL, ids.shape[1] // CELL, ids.shape[2] // CELL)):
         used = False
@@ -75,10 +72,10 @@ def _by_cell(
             used |= row >= 0
             for axis in range(3):
                 offsets[count, voxel, axis] = centres[row, axis] - at[axis] if row >= 0 else 0
-                turns[count, voxel, axis] = heads[row, axis] if row >= 0 else 0
+                along[count, voxel] -= offsets[count, voxel, axis] * heads[row, axis] if row >= 0 else 0
         cells[count] = crop * total + cell
         count += used
-    return covers, cells[:count], is_bee[:count], offsets[:count], turns[:count]
+    return covers, cells[:count], is_bee[:count], offsets[:count], along[:count]
 
 
 class Sampler(Protocol):

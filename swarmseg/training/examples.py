@@ -10,7 +10,7 @@ import scipy.ndimage
 
 from swarmseg.boxes import Box, as_shape
 from swarmseg.measurement.shapes import Shapes, measure_shapes
-from swarmseg.volume import Volume, from_array
+from swarmseg.volume import Volume, from_array, id_type
 
 GREY_STEP = np.float32(1 / 4096)
 """Scaled grey values are held as 16-bit multiples of this, which halves their memory."""
@@ -27,7 +27,7 @@ class Example:
 
     @classmethod
     def of(cls, grey: np.ndarray, labels: np.ndarray, heads: np.ndarray) -> Example:
-        ids = labels.astype(np.promote_types(np.min_scalar_type(len(heads)), np.uint16), order="C")
+        ids = labels.astype(id_type(len(heads)), order="C")
         return cls(np.rint(grey / GREY_STEP).astype(np.int16, order="C"), ids, heads)
 
     @property
@@ -67,7 +67,8 @@ def split_regions(examples: list[Example], share: float) -> list[tuple[Box | Non
     if len(labelled) < _WHOLE_SCANS_FROM:
         return [_cut(example, share) if n in labelled else (example.box, None) for n, example in enumerate(examples)]
     count = max(round(share * len(labelled)), 1)
-    held = {labelled[int((n + 0.75) * len(labelled) / count)] for n in range(count)}
+    labelled.sort(key=lambda n: len(examples[n].centres))  # So that sparse and crowded scans are both held out.
+    held = {labelled[int((n + 0.5) * len(labelled) / count)] for n in range(count)}
     return [(None, example.box) if n in held else (example.box, None) for n, example in enumerate(examples)]
 
 

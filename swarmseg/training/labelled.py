@@ -14,6 +14,7 @@ from swarmseg.errors import InputError, one_line
 from swarmseg.evaluation.overlap import as_ids, require_same_shape
 from swarmseg.io import stem
 from swarmseg.pipeline.sources import Source, VoxelSize, open_volume
+from swarmseg.training.orientation import require_same_orientation
 from swarmseg.volume import Volume
 
 HEAD_COLUMNS = ["head_z", "head_y", "head_x"]
@@ -37,7 +38,9 @@ def read_labelled(
 ) -> list[Labelled]:
     if not labels:
         # `train *.tif` also lists the label files.
-        scans = [s for s in scans if not (isinstance(s, str | os.PathLike) and stem(s).endswith(".labels"))] or scans
+        scans = [
+            s for s in scans if not (isinstance(s, str | os.PathLike) and stem(Path(s)).endswith(".labels"))
+        ] or scans
     elif len(labels) != len(scans):
         raise InputError(f"Got {len(scans)} scans but {len(labels)} --labels; give one for each, in order.")
     volumes = [open_volume(scan, voxel_mm, **read_options) for scan in scans]
@@ -73,6 +76,7 @@ def _read(scan: Volume, drawn: Volume, need_objects: bool) -> Labelled:
             f"{labelled.mean():.0%} of {drawn.name} is labelled, but the background must be 0. "
             "Were the scan and its labels swapped?"
         )
+    require_same_orientation(scan, labelled, drawn.name)
     ids, rows = np.unique(voxels[labelled], return_inverse=True)
     labels = np.zeros(voxels.shape, np.uint32)
     if len(ids) == 1:

@@ -8,13 +8,13 @@ from swarmseg.inference.on_torch import mixed_precision
 from swarmseg.model import layout
 from swarmseg.training.batches import Batch
 
-_OFFSET_WEIGHT, _HEAD_WEIGHT, _SURE_WEIGHT = 0.15, 0.1, 0.1
+_OFFSET_WEIGHT, _HEAD_WEIGHT, _SURE_WEIGHT = 0.15, 0.05, 0.1
 
 
 def batch_loss(network: torch.nn.Module, batch: Batch) -> Tensor:
     """Binary cross-entropy; for the vote network, plus the errors of its votes, heads and sureness."""
     device = next(network.parameters()).device
-    grey, cover, cells, is_bee, offsets, heads = (torch.from_numpy(part).to(device) for part in batch)
+    grey, cover, cells, is_bee, offsets, along = (torch.from_numpy(part).to(device) for part in batch)
     with mixed_precision(device):
         output = network(grey).flatten(0, 3)
     logits = output[:, layout.LOGITS].float()
@@ -26,7 +26,7 @@ def batch_loss(network: torch.nn.Module, batch: Batch) -> Tensor:
     voxels = is_bee.sum().clamp(min=cover.numel() / 50)
     votes = inside[:, layout.OFFSETS].reshape(offsets.shape) * layout.OFFSET_VOXELS
     miss = ((votes - offsets).square().sum(2) + 0.01).sqrt()
-    turn = ((inside[:, None, layout.HEAD] - heads).square().sum(2) + 0.001).sqrt()
+    astray = (inside[:, layout.ALONG, None] * layout.OFFSET_VOXELS - along).abs()
 
     # Sureness is judged on the voxels that would vote; a voxel that is no bee always votes wrongly.
     voters = (logits.detach() > 0).float()
@@ -37,6 +37,6 @@ def batch_loss(network: torch.nn.Module, batch: Batch) -> Tensor:
     return (
         loss
         + _OFFSET_WEIGHT * (miss * is_bee).sum() / voxels
-        + _HEAD_WEIGHT * (turn * heads.any(2)).sum() / voxels
+        + _HEAD_WEIGHT * (astray * (along != 0)).sum() / voxels
         + _SURE_WEIGHT * surprise / torch.maximum(cast.sum(), voxels)
     )

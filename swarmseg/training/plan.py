@@ -77,7 +77,7 @@ def make_plan(
         scale=scale,
         air_level=min(0.6 * np.quantile(peaks, 0.02, method="lower"), _HIGHEST_AIR_LEVEL),
         heads=votes and any(np.isfinite(example.heads).any() for example in training + simulated),
-        confidence=parent and parent.card.confidence,
+        confidence=parent.card.confidence if parent else None,
     )
     return Plan(card, sampler, validation + held_out, facts | {"epoch_steps": sampler.epoch_steps})
 

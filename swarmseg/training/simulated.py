@@ -41,9 +41,9 @@ def simulate_examples(count: int, validate: bool, seed: int, progress: Progress)
 def simulate_example(seed: list[int]) -> Example:
     dice = Dice(np.random.default_rng(seed), wild=True)
     grey, labels, heads = image(training_piece(_SIDE, _VOXEL_MM, dice), _VOXEL_MM, dice)
-    if dice.chance(0, 0.22):
+    if dice.chance(0, 0.18):
         # A scan with larger voxels or thicker slices, as `segment` would enlarge it.
-        zoom = [dice((1.15, 2.0))] * 3 if dice.chance(0, 0.6) else [dice((1.3, 2.6)), 1, 1]
+        zoom = [dice((1.15, 1.9))] * 3 if dice.chance(0, 0.6) else [dice((1.3, 2.6)), 1, 1]
         coarse = resample(from_array(grey), as_shape(np.divide(grey.shape, zoom).round()))
         coarse += dice.mostly_low((0, 0), (0, 0.15)) * dice.rng.standard_normal(coarse.shape, np.float32)
         grey = resample(from_array(coarse), grey.shape)

@@ -1,0 +1,68 @@
+"""`swarmseg serve`."""
+
+import json
+import logging
+import socket
+import sys
+from datetime import UTC, datetime
+from urllib.parse import quote
+
+import filelock
+import uvicorn
+
+from swarmseg.errors import InputError
+from swarmseg_service.app import create_app
+from swarmseg_service.settings import Settings, find_token
+
+_GRACE_SECONDS = 8
+"""How long transfers may go on after a stop. Docker kills after 10."""
+_STANDARD = {*vars(logging.makeLogRecord({})), "color_message", "message"}
+
+
+class _JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        moment = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        entry = {"time": moment, "level": record.levelname.lower(), "message": record.getMessage()}
+        if record.exc_info:
+            entry["traceback"] = self.formatException(record.exc_info)
+        return json.dumps(entry | {k: v for k, v in vars(record).items() if k not in _STANDARD}, default=str)
+
+
+def serve(settings: Settings) -> None:
+    settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(settings.data / "lock").acquire(timeout=2)
+    except filelock.Timeout as error:
+        raise InputError(f"Another server is using {settings.data}; stop it, or give another --data.") from error
+    with lock, _listen(settings) as listener:
+        handler = logging.StreamHandler()
+        handler.setFormatter(_JsonLines())
+        logging.basicConfig(level=logging.INFO, handlers=[handler])
+        token, new = find_token(settings)
+        app = create_app(settings, token)
+        config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=_GRACE_SECONDS)
+        server = uvicorn.Server(config)
+        app.state.closing = lambda: server.should_exit
+        _announce(settings, listener.getsockname()[1], token, new)
+        server.run([listener])
+
+
+def _listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        listener = socket.create_server((settings.host, settings.port), family=family)
+    except OSError as error:
+        raise InputError(f"Cannot listen on {settings.host} port {settings.port}: {error.strerror}.") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _announce(settings: Settings, port: int, token: str, new: bool) -> None:
+    host = {"0.0.0.0": "localhost", "::": "localhost"}.get(settings.host, settings.host)
+    address = f"http://{f'[{host}]' if ':' in host else host}:{port}{settings.prefix}/"
+    if settings.token:
+        print(f"swarmseg is at {address} and wants the token in SWARMSEG_TOKEN.", flush=True)
+    elif new or sys.stdout.isatty():  # Output that is no terminal is a log, so there the token shows only once.
+        print(f"swarmseg is at {address}#token={quote(token)}", flush=True)
+    else:
+        print(f"swarmseg is at {address} and wants the token in {settings.data / 'token'}.", flush=True)

@@ -1,0 +1,34 @@
+// Talking to the server. Addresses are relative, so that any path prefix works.
+
+export const PAGE_HEADER = { "X-Swarmseg-Page": "1" };
+
+export class Refusal extends Error {
+  constructor(status, body) {
+    super(body?.detail ?? `The server answered with status ${status}.`);
+    this.status = status;
+  }
+}
+
+export async function call(path, method = "GET", headers = {}) {
+  const response = await fetch(path, { method, headers: { ...PAGE_HEADER, ...headers } });
+  const body = await response.json().catch(() => null);
+  if (!response.ok) throw new Refusal(response.status, body);
+  return body;
+}
+
+// Only XMLHttpRequest tells how far an upload is.
+export function upload(file, query, signal, onProgress) {
+  return new Promise((resolve, reject) => {
+    const request = new XMLHttpRequest();
+    request.open("POST", `jobs?${new URLSearchParams([...query, ["name", file.name]])}`);
+    for (const header of Object.entries(PAGE_HEADER)) request.setRequestHeader(...header);
+    request.setRequestHeader("Content-Type", "application/octet-stream");
+    request.responseType = "json";
+    request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
+    request.onload = () => (request.status === 202 ? resolve() : reject(new Refusal(request.status, request.response)));
+    request.onerror = () => reject(new Error("The upload was cut off. If this is a folder, put it in a zip first."));
+    request.onabort = signal.onabort = () => (request.abort(), reject(signal.reason));
+    signal.throwIfAborted();
+    request.send(file);
+  });
+}
