@@ -40,8 +40,10 @@ def _log_lines() -> Progress:
     began = shown = time.monotonic()
 
     def show(doing: str, done: float) -> None:
-        nonlocal shown
-        if (now := time.monotonic()) - shown >= _LOG_SECONDS:
+        nonlocal began, shown
+        now = time.monotonic()
+        began = began if done else now
+        if now - shown >= _LOG_SECONDS:
             shown, left = now, round((now - began) * (1 - done) / max(done, 1e-3))
             complain(f"{done:4.0%}, {left // 60}:{left % 60:02} left: {doing}" if done else doing)
 

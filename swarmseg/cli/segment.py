@@ -27,6 +27,7 @@ def segment(
     cluster: Annotated[str | None, Option(metavar="local|ADDRESS", help="Predict on Dask workers.")] = None,
     overwrite: options.Overwrite = False,
     skip_done: Annotated[bool, Option("--skip-done", help="Pass over scans that are done or under way.")] = False,
+    no_report: Annotated[bool, Option("--no-report", hidden=True, help="No report is written either way.")] = False,
     axes: options.Axes = None,
     array: options.Array = None,
     series: options.Series = None,

@@ -51,7 +51,7 @@ def score(*overlaps: Overlap) -> Scores:
     )
 
 
-def _counts(overlap: Overlap) -> tuple[int, ...]:
+def _counts(overlap: Overlap) -> tuple[int | np.integer, ...]:
     true, found, voxels = overlap
     both = (true > 0) & (found > 0)
     part = both & (voxels >= _PART * overlap.sizes(true))

@@ -2,16 +2,20 @@
 
 import numpy as np
 
-from swarmseg.boxes import Box, as_shape
+from swarmseg.boxes import Box, Shape, as_shape
 from swarmseg.compiled import compiled
 from swarmseg.inference.runtime import Runtime
 from swarmseg.model.card import Card
-from swarmseg.tiling import Tile, aligned_blocks
+from swarmseg.tiling import Tile, Tiling, aligned_blocks
 
-HALO_VOXELS = 12
 _AIR_BIN = 4
 _AIR_MARGIN = 8
-_SMALLEST_BLOCK = 32
+_SMALLEST_BLOCK = 44
+
+
+def blocks_of(shape: Shape, block: int, stride: int) -> Tiling:
+    """Small blocks get a wider halo, since more of their bees lie near a face."""
+    return aligned_blocks(shape, block, 12 if block >= 128 else 20, stride)
 
 
 def run_block(runtime: Runtime, card: Card, grey: np.ndarray, tile: Tile) -> tuple[Tile, np.ndarray] | None:
@@ -40,7 +44,7 @@ def _run(runtime: Runtime, grey: np.ndarray, stride: int) -> np.ndarray:
         if max(grey.shape) <= 2 * _SMALLEST_BLOCK:
             raise
     whole = np.empty(0, np.float32)
-    for part in aligned_blocks(as_shape(grey.shape), max(grey.shape) // 2, HALO_VOXELS, stride):
+    for part in blocks_of(as_shape(grey.shape), max(grey.shape) // 2, stride):
         output = _run(runtime, grey[part.read.slices], stride)
         cell = part.read.shape[0] // len(output)
         if not whole.size:

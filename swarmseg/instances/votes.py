@@ -110,7 +110,7 @@ def target(vote: np.ndarray, corner: Shape) -> Shape:
 
 @compiled
 def _tally(votes: np.ndarray, corner: Shape) -> np.ndarray:
-    counts = {np.int64(0): np.int64(0)}
+    counts = {0: 0}  # Shows the compiler the types.
     counts.clear()
     for vote in votes:
         z, y, x = target(vote, corner)

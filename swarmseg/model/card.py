@@ -23,7 +23,7 @@ class Scale(Frozen):
     object_voxels: Positive
     """The volume of a typical object, in working voxels."""
     object_length_voxels: Positive | None = None
-    """Set where the objects are so alike in length that a scan's voxel size can be told from them."""
+    """Set where the objects are bees, so alike in length that a scan's voxel size can be told from them."""
 
 
 class Card(Frozen):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from swarmseg.inference.block import HALO_VOXELS
+from swarmseg.inference.block import blocks_of
 from swarmseg.instances import members
 from swarmseg.instances.confidence import confidence, evidence
 from swarmseg.instances.merging import merge_parts, typical_voxels
@@ -14,7 +14,7 @@ from swarmseg.model.card import Card
 from swarmseg.pipeline.predict import Predictor, predict
 from swarmseg.pipeline.workspace import Ballots, Workspace
 from swarmseg.progress import Progress, portion, silent
-from swarmseg.tiling import Tiling, aligned_blocks
+from swarmseg.tiling import Tiling
 from swarmseg.volume import Volume, id_type
 
 BLOCK_VOXELS = 160
@@ -45,7 +45,7 @@ def find_objects(
     least_confidence: float = LEAST_CONFIDENCE,
 ) -> Found:
     card = predictor.card
-    tiles = aligned_blocks(grey.shape, block, HALO_VOXELS, card.architecture.stride)
+    tiles = blocks_of(grey.shape, block, card.architecture.stride)
     ballots = workspace.ballots(grey.shape)
     recovered = predict(grey, tiles, predictor, ballots, portion(progress, 0, 0.9))
     voted = [tile.own for tile in tiles if tile.own in ballots]

@@ -13,6 +13,7 @@ DARKEST, BRIGHTEST = -1.0, 4.0
 """Scaled values are held between these, so that neither padding nor metal overwhelms the network."""
 
 _CELL = 8
+_FLAT = 0.02
 _SAMPLED_VOXELS = 2**26
 _SAMPLED_BOX = 32
 
@@ -65,7 +66,9 @@ def _textured_cells(scan: Volume) -> np.ndarray:
     cells = cells[np.isfinite(cells).all(axis=1) & (cells[:, 2] > cells[:, 1])]
     texture = cells[:, 0]
     if texture.any():  # A drawing without noise or blur may have none.
-        texture, cells = texture[texture > 0], cells[texture > 0]
+        # Padding that was resampled or dithered is nearly flat, and must not pass for the noise of air.
+        rough = texture > _FLAT * np.sort(texture[texture > 0])[-max(len(texture) // 500, 6) :][0]
+        texture, cells = texture[rough], cells[rough]
         above_noise = texture[texture > 2.5 * np.quantile(texture, 0.2)]
         typical = np.quantile(above_noise if len(above_noise) >= 6 else texture, 0.8)
         cells = cells[texture >= 0.6 * typical]

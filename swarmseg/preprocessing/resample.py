@@ -70,7 +70,7 @@ def resample_labels(labels: Volume, shape: Shape) -> np.ndarray:
     nearest = [np.rint(source_positions(*sides)).astype(int) for sides in zip(labels.shape, shape, strict=True)]
     result = np.zeros(shape, labels.dtype)
     for piece in labels.pieces():
-        box = Box(*(as_shape(map(np.searchsorted, nearest, corner)) for corner in piece))
+        box = Box(*(as_shape(at.searchsorted(n) for at, n in zip(nearest, ends, strict=True)) for ends in piece))
         picks = [at[span] - first for at, span, first in zip(nearest, box.slices, piece.start, strict=True)]
         result[box.slices] = labels.read(piece)[np.ix_(*picks)]
     return result

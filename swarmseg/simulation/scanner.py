@@ -71,7 +71,7 @@ def scan(density_at: Callable[[int], np.ndarray], scanner: Scanner, voxel_mm: fl
             columns = columns if late else _smeared(columns, scanner)
         spells.append(project(columns, spell))
     sinogram = _detect(np.concatenate(spells), scanner, _ATTENUATION_PER_MM * voxel_mm, rng)
-    columns = reconstruct(sinogram, angles, *columns.shape[:2])
+    columns = reconstruct(sinogram, angles, columns.shape[0], columns.shape[1])
     grey = np.ascontiguousarray((_smeared(columns, scanner) if late else columns).transpose(2, 0, 1))
     if scanner.sharpening:
         grey += scanner.sharpening * (grey - scipy.ndimage.gaussian_filter(grey, (0, 1, 1)))

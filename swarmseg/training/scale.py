@@ -14,7 +14,7 @@ OBJECT_VOXELS = 600
 """The size of object that the network's receptive field and the peak finder suit."""
 _LONGEST_VOXELS = 28
 _NEAR_ENOUGH = 1.15
-_ALIKE_OBJECTS, _ALIKE_LENGTHS = 30, 1.4
+_BEE_MM, _ALIKE_LENGTHS = (8, 22), 1.6
 
 
 def voxel_of(item: Labelled) -> Spacing:
@@ -42,7 +42,9 @@ def choose_scale(items: list[Labelled], keep_grid: bool) -> Scale:
     side = max(np.cbrt(volume / OBJECT_VOXELS), length / _LONGEST_VOXELS)
     near = own.max() <= TOLERANCE * own.min() and abs(np.log(own.mean() / side)) <= np.log(_NEAR_ENOUGH)
     voxel = own if keep_grid or near else np.full(3, side)
-    alike = not keep_grid and chosen.sum() >= _ALIKE_OBJECTS and long <= _ALIKE_LENGTHS * short
+    # Other objects may be alike in these scans, yet truly larger in the next.
+    bees = uncalibrated or _BEE_MM[0] <= length <= _BEE_MM[1]
+    alike = bees and not keep_grid and long <= _ALIKE_LENGTHS * short
     return Scale(
         voxel_mm=as_spacing(voxel),
         scan_voxel_mm=as_spacing(own),

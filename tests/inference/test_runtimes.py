@@ -52,7 +52,7 @@ def test_a_gpu_that_is_short_of_memory_works_in_smaller_blocks(swarm_file, resul
 
 def test_a_block_that_does_not_fit_in_memory_is_split(swarm_file, result):
     def cramped(grey):
-        if grey.size > 72**3:
+        if grey.size > 96**3:
             raise MemoryError
         return runtime_for(swarmseg.load_model(), "cpu")(grey)
 

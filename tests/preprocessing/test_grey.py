@@ -23,7 +23,14 @@ def in_much_air(scan):
     return air
 
 
-@pytest.mark.parametrize("change", [with_metal, with_nan, in_much_air, lambda s: np.pad(s, 37, constant_values=-3e4)])
+def in_nearly_flat_padding(scan):
+    padded = np.pad(scan, 40)
+    return padded + np.random.default_rng(0).random(padded.shape, np.float32)
+
+
+@pytest.mark.parametrize(
+    "change", [with_metal, with_nan, in_much_air, in_nearly_flat_padding, lambda s: np.pad(s, 37, constant_values=-3e4)]
+)
 def test_padding_air_nan_and_metal_do_not_move_the_scale(swarm, change):
     clean = find_grey_scale(from_array(swarm))
     changed = find_grey_scale(from_array(change(swarm.astype(np.float32))))

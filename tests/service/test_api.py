@@ -27,8 +27,8 @@ def folders(server):
 def start_upload(server, length, token=TOKEN):
     """A connection that has promised a body of that length, and sent a little of it."""
     connection = socket.create_connection(("127.0.0.1", server.port), timeout=10)
-    head = f"POST /jobs?name=a.tif HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {token}\r\nContent-Length: {length}\r\n\r\n"
-    connection.sendall(head.encode() + bytes(1000))
+    lines = "POST /jobs?name=a.tif HTTP/1.1", "Host: x", f"Authorization: Bearer {token}", f"Content-Length: {length}"
+    connection.sendall("\r\n".join([*lines, "", ""]).encode() + bytes(1000))
     return connection
 
 

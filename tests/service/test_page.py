@@ -85,7 +85,7 @@ def test_a_scan_is_uploaded_viewed_and_downloaded_under_a_prefix(page, swarm_fil
         expect(page.get_by_label("Bee", exact=True)).to_have_value("20")
         photograph(page, "bees")
 
-        page.get_by_label("Bees").press("ArrowRight")
+        page.get_by_role("radio", name="Bees").press("ArrowRight")
         wait_for_picture(page, lambda grey, amber, other: amber > 0.02 > 20 * other)
         photograph(page, "map")
         page.get_by_label("Map 0.5").press("ArrowRight")
