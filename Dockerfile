@@ -15,11 +15,12 @@ ENV PATH=/opt/venv/bin:$PATH
 ARG PIP_OPTIONS=
 WORKDIR /opt/src
 COPY pyproject.toml constraints.txt ./
-RUN python -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'], sep='\n')" > requirements.txt \
+RUN python -c "import tomllib; p = tomllib.load(open('pyproject.toml', 'rb')); \
+print(*p['build-system']['requires'], *p['project']['dependencies'], sep='\n')" > requirements.txt \
     && pip install --no-cache-dir $PIP_OPTIONS --constraint constraints.txt --requirement requirements.txt
 
 COPY . .
-RUN pip install --no-cache-dir $PIP_OPTIONS --no-deps .
+RUN pip install --no-cache-dir --no-index --no-deps --no-build-isolation .
 
 ENV SWARMSEG_HOST=0.0.0.0 \
     SWARMSEG_DATA=/data \

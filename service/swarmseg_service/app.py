@@ -77,6 +77,10 @@ def _explain(settings: Settings, request: Request, error: Exception) -> Response
     """Every refusal is JSON with one sentence in `detail`."""
     if isinstance(error, InputError):
         status, detail = 413 if isinstance(error, TooLarge) else 422, settings.without_paths(str(error))
+        if " --" in detail:
+            detail += " Here, such options are query parameters, or the fields on the page."
+        if "folder" in detail or ".mhd" in detail:
+            detail += " Files that belong together go in one zip."
     elif isinstance(error, RequestValidationError):
         status, detail = 422, " ".join(f"{problem['loc'][1]}: {problem['msg']}." for problem in error.errors()[:5])
     elif isinstance(error, ClientDisconnect):

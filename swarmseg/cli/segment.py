@@ -25,6 +25,7 @@ def segment(
     device: options.Device = "auto",
     block: Annotated[int | None, Option(metavar="VOXELS", help="The side of a block; less saves memory.")] = None,
     cluster: Annotated[str | None, Option(metavar="local|ADDRESS", help="Predict on Dask workers.")] = None,
+    quick: Annotated[bool, Option("--quick", help="Give hard scans no second, slower pass.")] = False,
     overwrite: options.Overwrite = False,
     skip_done: Annotated[bool, Option("--skip-done", help="Pass over scans that are done or under way.")] = False,
     no_report: Annotated[bool, Option("--no-report", hidden=True, help="No report is written either way.")] = False,
@@ -40,11 +41,10 @@ def segment(
     from swarmseg.pipeline.batch import Job, segment_files
     from swarmseg.pipeline.result import THRESHOLDS
     from swarmseg.pipeline.segment import segmenter
-    from swarmseg.pipeline.separate import BLOCK_VOXELS
 
     failed = False
     with (
-        segmenter(model, device, BLOCK_VOXELS if block is None else block, cluster) as ready,
+        segmenter(model, device, block, cluster, quick) as ready,
         progress_bar() as bar,
     ):
         job = Job(

@@ -25,6 +25,7 @@ def train(
     ] = None,
     minutes: Annotated[float | None, Option(help="The whole run's time.")] = None,
     steps: Annotated[int | None, Option(help="The number of steps, in place of --minutes.")] = None,
+    coverage: Annotated[str, Option(metavar="auto|full", help="full vouches that every object is labelled.")] = "auto",
     seed: options.Seed = 0,
     voxel_size: options.VoxelSize = None,
     device: options.Device = "auto",
@@ -54,6 +55,7 @@ def train(
                 start=start,
                 minutes=minutes,
                 steps=steps,
+                coverage=coverage,
                 seed=seed,
                 voxel_mm=voxel_size,
                 device=device,
@@ -72,7 +74,10 @@ def train(
         return
     best = trained.card.training["best"]
     f1 = "" if best["validation_f1"] is None else f", F1 {best['validation_f1']:.3f}"
+    saved = (
+        f"the weights of epoch {best['epoch']}" if best["epoch"] else "the starting weights, which no epoch bettered,"
+    )
     print(
-        f"Saved the weights of epoch {best['epoch']} in {out}. On the held-out region: "
+        f"Saved {saved} in {out}. On the held-out region: "
         f"loss {best['validation_loss']:.4f}, Dice {best['validation_dice']:.3f}{f1}."
     )

@@ -8,14 +8,22 @@ from swarmseg.inference.runtime import Runtime
 from swarmseg.model.card import Card
 from swarmseg.tiling import Tile, Tiling, aligned_blocks
 
+_HALO, _WIDE_HALO = 12, 20
+_BLOCK_VOXELS = 208**3
 _AIR_BIN = 4
 _AIR_MARGIN = 8
 _SMALLEST_BLOCK = 44
 
 
-def blocks_of(shape: Shape, block: int, stride: int) -> Tiling:
-    """Small blocks get a wider halo, since more of their bees lie near a face."""
-    return aligned_blocks(shape, block, 12 if block >= 128 else 20, stride)
+def blocks_of(shape: Shape, block: int | None, stride: int) -> Tiling:
+    """Blocks of at most that side or, without one, as few as fit in memory, since each halo is wasted work."""
+    if block:  # More of a small block's bees lie near a face.
+        return aligned_blocks(shape, block, _HALO if block >= 128 else _WIDE_HALO, stride)
+    budget = _BLOCK_VOXELS if stride == 8 else _BLOCK_VOXELS // 8  # A mask network works at full resolution.
+    block = max(shape)
+    while next(iter(tiling := aligned_blocks(shape, block, _HALO, stride))).read.size > budget:
+        block = block * 15 // 16
+    return tiling
 
 
 def run_block(runtime: Runtime, card: Card, grey: np.ndarray, tile: Tile) -> tuple[Tile, np.ndarray] | None:

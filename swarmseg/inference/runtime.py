@@ -1,5 +1,6 @@
 """A network made ready to run."""
 
+import threading
 from collections.abc import Callable
 
 import numpy as np
@@ -11,16 +12,18 @@ Runtime = Callable[[np.ndarray], np.ndarray]
 
 _KEPT = 4
 _ready: dict[tuple[str, str], Runtime] = {}
+_starting = threading.Lock()
 
 
 def runtime_for(model: Model, device: str) -> Runtime:
     """OpenVINO on "cpu" and torch on "cuda". The last few stay warm."""
     key = model.digest, device
-    if key not in _ready:
-        if len(_ready) >= _KEPT:
-            del _ready[next(iter(_ready))]
-        _ready[key] = _start(model, device)
-    return _ready[key]
+    with _starting:
+        if key not in _ready:
+            if len(_ready) >= _KEPT:
+                del _ready[next(iter(_ready))]
+            _ready[key] = _start(model, device)
+        return _ready[key]
 
 
 def _start(model: Model, device: str) -> Runtime:

@@ -5,8 +5,8 @@ import numpy as np
 from swarmseg.instances.members import AT_FACE, MISS, VOTERS
 from swarmseg.instances.votes import STEP_UNITS
 
-_NEAR_VOXELS, _NEAR_AT_FACE_VOXELS = 9, 5
-_LARGEST_WHOLE = 1.3
+_NEAR_VOXELS, _NEAR_AT_FACE_VOXELS = 8, 5
+_LARGEST_WHOLE = 1.1
 _PRIOR_BEES = 5
 _SIZE_RANGE = 2.2
 

@@ -40,7 +40,8 @@ def choose(path: Path, what: str, choices: Mapping[str, str], option: str, picke
     listed = "; ".join(f"{key} ({about})" for key, about in list(choices.items())[:_LISTED])
     listed += "; …" if len(choices) > _LISTED else ""
     found = f"holds {len(choices)} {what}" if picked is None else f"has no {picked} among its {what}"
-    raise InputError(f"{path.name} {found}: {listed}. Pick one with {option}.")
+    each = ", or name each scan in it on its own" if option == "--series" and path.is_dir() else ""
+    raise InputError(f"{path.name} {found}: {listed}. Pick one with {option}{each}.")
 
 
 def choose_series(path: Path, series: list[tuple[str, T]], options: Options) -> T:

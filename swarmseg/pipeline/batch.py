@@ -1,5 +1,6 @@
 """From files to files: one scan, or many with a table of how each went."""
 
+import contextlib
 import csv
 import io
 from collections import Counter
@@ -16,7 +17,7 @@ from swarmseg.io import stem
 from swarmseg.pipeline.destination import SUMMARY, Busy, Destination, Done, read_summary
 from swarmseg.pipeline.result import THRESHOLDS, check_thresholds, file_names
 from swarmseg.pipeline.segment import Segmenter
-from swarmseg.pipeline.sources import VoxelSize, open_volume
+from swarmseg.pipeline.sources import VoxelSize, fingerprint, open_volume, without_label_files
 from swarmseg.pipeline.workspace import Workspace
 from swarmseg.progress import Progress, portion, silent
 from swarmseg.volume import parse_voxel_size
@@ -68,13 +69,18 @@ class Job:
             if not self.skip_done:
                 raise
             summary = read_summary(folder / SUMMARY)
+            if summary and summary.get("scan_digest") != fingerprint(open_volume(scan, **self.read_options)):
+                raise InputError(
+                    f"{folder} holds the results of another scan than {scan}; rename it, or choose another folder."
+                ) from taken
             return Outcome(scan, folder, "skipped" if isinstance(taken, Done) else "running", summary)
         return Outcome(scan, folder, "done", read_summary(folder / SUMMARY))
 
 
 def segment_files(job: Job, scans: Sequence[Path], out: Path, progress: Progress = silent) -> Iterator[Outcome]:
-    """One scan goes into `out`. Several go into a folder each, and a bad one does not stop the others."""
-    if len(scans) == 1:
+    """One scan goes into `out`, unless that holds a batch. Several go into a folder each, past any bad one."""
+    scans = without_label_files(scans)
+    if len(scans) == 1 and not _is_batch(out):
         yield job.run(scans[0], out, progress)
         return
     folders = [out / name for name in _names(scans)]
@@ -91,6 +97,12 @@ def segment_files(job: Job, scans: Sequence[Path], out: Path, progress: Progress
             outcome = Outcome(scan, folder, "failed", None, one_line(error))
         _record(out, outcome)
         yield outcome
+
+
+def _is_batch(out: Path) -> bool:
+    with contextlib.suppress(InputError):
+        return bool(_read_rows(out / SCANS))
+    return False
 
 
 def _names(scans: Sequence[Path]) -> list[str]:

@@ -51,7 +51,9 @@ class Destination:
         """Refuse to replace what may not be replaced. Returns the files of earlier runs that are to go."""
         finished, moving = read_summary(self.folder / SUMMARY), read_summary(self.work / _MOVING)
         if finished and not self.overwrite:
-            raise Done(f"{self.folder} already holds results; choose another folder, or give --overwrite.")
+            raise Done(
+                f"{self.folder} already holds results; choose another folder, or give --skip-done or --overwrite."
+            )
         listed = [name for summary in (finished, moving) if summary for name in summary["files"]]
         present = {path.name for path in self.folder.iterdir()} if self.folder.is_dir() else set()
         ours = {name for name in present if name in listed}

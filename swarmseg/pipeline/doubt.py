@@ -7,18 +7,22 @@ from swarmseg.pipeline.calibration import PLAUSIBLE_LENGTH
 from swarmseg.pipeline.voxel_size import length_ratio
 
 LEAST_EXPLAINED = 0.6
-_FINE_TUNE = "label some bees and fine-tune the model on them with `swarmseg train`"
+_FINE_TUNE = "label the bees in a small crop and fine-tune on it with `swarmseg train`"
 
 
 def doubts(bees: pd.DataFrame, explained: float, card: Card) -> list[str]:
     """`explained` is the share of the bee voxels that lie in bees expected to be right."""
     if bees.empty:
-        return [f"No bees were found. If the scan holds some, check its voxel size, or {_FINE_TUNE}."]
+        return [
+            f"No bees were found. If the scan holds some, check "
+            f"its voxel size and that bees are brighter than air, or {_FINE_TUNE}."
+        ]
     found = []
     if explained < LEAST_EXPLAINED:
         found.append(
             f"This scan is unlike those that the model knows: only {explained:.0%} of what it takes for bee is "
-            f"likely to be rightly separated. Do not trust the count; {_FINE_TUNE}."
+            f"likely to be rightly separated. Do not trust the count. "
+            f"If the scan looks right in a viewer, {_FINE_TUNE}."
         )
     whole = bees[~bees.at_edge].dropna(subset="length_mm")
     ratio = length_ratio(whole.length_mm.to_numpy(), whole.confidence.to_numpy(), card.scale)

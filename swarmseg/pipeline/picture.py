@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 import scipy.ndimage
-from PIL import Image, ImageColor
+from PIL import Image, ImageColor, ImageDraw
 
 from swarmseg.preprocessing.grey import find_grey_scale
 from swarmseg.volume import Volume
 
-_ZOOM, _GAP = 3, 12
+_ZOOM, _GAP, _CAPTION = 3, 12, 52
 _BACKGROUND = np.array([16, 18, 22])
 
 
@@ -21,18 +21,23 @@ def draw(scan: Volume, labels: np.ndarray, path: Path) -> None:
     plain = _BACKGROUND + grey * (255 - _BACKGROUND)
     ids = labels[:, middle]
     tinted = np.where(ids[..., None] > 0, colours[ids] * (0.55 + 0.45 * grey), plain)
-    panels = [
-        Image.fromarray(panel.astype(np.uint8)).resize(tuple(_ZOOM * side for side in ids.shape[::-1]), resample)
-        for panel, resample in (
-            (plain, Image.Resampling.BICUBIC),
-            (tinted, Image.Resampling.BICUBIC),
-            (_from_the_side(labels, colours), Image.Resampling.BICUBIC),
+    panels = {
+        "A slice of the simulated scan": plain,
+        "The bees found in it": tinted,
+        f"All {labels.max():,} bees, from the side": _from_the_side(labels, colours),
+    }
+    height, width = (_ZOOM * side for side in ids.shape)
+    sheet = Image.new("RGB", (3 * width + 2 * _GAP, height + _CAPTION), tuple(_BACKGROUND.tolist()))
+    pen = ImageDraw.Draw(sheet)
+    for number, (caption, panel) in enumerate(panels.items()):
+        left = number * (width + _GAP)
+        sheet.paste(
+            Image.fromarray(panel.astype(np.uint8)).resize((width, height), Image.Resampling.BICUBIC), (left, 0)
         )
-    ]
-    width, height = panels[0].size
-    sheet = Image.new("RGB", (3 * width + 2 * _GAP, height), tuple(_BACKGROUND.tolist()))
-    for number, panel in enumerate(panels):
-        sheet.paste(panel, (number * (width + _GAP), 0))
+        pen.text((left + width / 2, height + _CAPTION / 2), caption, "#d5d9e2", anchor="mm", font_size=24)
+    if scan.voxel_mm:
+        pen.line((30, height - 24, 30 + _ZOOM * 20 / scan.voxel_mm[2], height - 24), "white", 5)
+        pen.text((30, height - 34), "20 mm", "white", anchor="ls", font_size=22)
     sheet.save(path, optimize=True)
 
 

@@ -1,14 +1,19 @@
 """The network's pass over a prepared volume, block by block."""
 
 import hashlib
+import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from swarmseg.boxes import Box, Shape
 from swarmseg.inference.block import run_block
+from swarmseg.inference.mirrors import mirrored
 from swarmseg.inference.runtime import Runtime, runtime_for
 from swarmseg.instances.votes import BALLOT_VERSION, Ballot, cast_votes
 from swarmseg.model.card import Card
@@ -18,11 +23,22 @@ from swarmseg.progress import Progress
 from swarmseg.tiling import Tile, Tiling
 from swarmseg.volume import Volume
 
+# While the network has one block, the next is read and the last one's votes are counted.
+# The threads last, since each keeps the network's buffers for its next block.
+_AT_ONCE = 2
+
+
+@cache
+def _threads(process: int) -> ThreadPoolExecutor:
+    """One pool for each process: a forked one inherits the pool but not its threads."""
+    return ThreadPoolExecutor(_AT_ONCE, "predict")
+
 
 class Block(NamedTuple):
     tile: Tile
     grey: np.ndarray
     volume_shape: Shape
+    mirrors: bool
 
 
 Outcome = tuple[Box, Ballot | None]
@@ -39,19 +55,30 @@ class Predictor:
 
 
 def predict_block(runtime: Runtime, card: Card, block: Block) -> Outcome:
-    ran = run_block(runtime, card, block.grey, block.tile)
+    ran = run_block(mirrored(runtime) if block.mirrors else runtime, card, block.grey, block.tile)
     return block.tile.own, ran and cast_votes(ran[1], ran[0], block.volume_shape)
 
 
 def predictor_of(runtime: Runtime, card: Card, digest: str = "") -> Predictor:
-    return Predictor(card, digest, lambda blocks: (predict_block(runtime, card, block) for block in blocks))
+    def run(blocks: Iterable[Block]) -> Iterator[Outcome]:
+        running: deque[Future[Outcome]] = deque()
+        for block in blocks:
+            running.append(_threads(os.getpid()).submit(predict_block, runtime, card, block))
+            if len(running) > _AT_ONCE:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+    return Predictor(card, digest, run)
 
 
 def local_predictor(model: Model, device: str) -> Predictor:
     return predictor_of(lambda grey: runtime_for(model, device)(grey), model.card, model.digest)
 
 
-def predict(grey: Volume, tiles: Tiling, predictor: Predictor, ballots: Ballots, progress: Progress) -> int:
+def predict(
+    grey: Volume, tiles: Tiling, predictor: Predictor, mirrors: bool, ballots: Ballots, progress: Progress
+) -> int:
     """Fill `ballots`. Returns how many blocks an interrupted run had already done."""
     keys: dict[Box, str] = {}
     recovered = 0
@@ -63,7 +90,7 @@ def predict(grey: Volume, tiles: Tiling, predictor: Predictor, ballots: Ballots,
             values = grey.read(inside)
             if inside != tile.read:
                 values = np.pad(values, [(0, extra) for extra in np.subtract(tile.read.stop, inside.stop)])
-            block = Block(tile, values, grey.shape)
+            block = Block(tile, values, grey.shape, mirrors)
             keys[tile.own] = _key(block, predictor) if ballots.folder else ""
             if ballots.recover(tile.own, keys[tile.own]):
                 recovered += 1
@@ -79,6 +106,8 @@ def predict(grey: Volume, tiles: Tiling, predictor: Predictor, ballots: Ballots,
 
 def _key(block: Block, predictor: Predictor) -> str:
     """Everything that a ballot depends on, so that one of another scan or model is never taken for it."""
-    digest = hashlib.sha256(repr((BALLOT_VERSION, predictor.digest, block.tile, block.volume_shape)).encode())
+    digest = hashlib.sha256(
+        repr((BALLOT_VERSION, predictor.digest, block.tile, block.volume_shape, block.mirrors)).encode()
+    )
     digest.update(block.grey.data)
     return digest.hexdigest()[:32]

@@ -24,8 +24,8 @@ THRESHOLDS = (0.5, 0.2)
 TABLE = "bees.csv"
 
 
-def check_thresholds(thresholds: Iterable[float]) -> tuple[float, ...]:
-    distinct = tuple(dict.fromkeys(map(float, thresholds)))
+def check_thresholds(thresholds: Iterable[float] | float) -> tuple[float, ...]:
+    distinct = tuple(dict.fromkeys(map(float, thresholds if isinstance(thresholds, Iterable) else [thresholds])))
     for threshold in distinct:
         if not 0 < threshold < 1:
             raise InputError(f"A threshold is a probability between 0 and 1, such as 0.5; got {threshold:g}.")
@@ -104,4 +104,4 @@ class Result:
 
 
 def _lowest_above(threshold: float) -> int:
-    return int(np.argmax(np.arange(256) / 255 > check_thresholds([threshold])[0]))
+    return int(np.argmax(np.arange(256) / 255 > check_thresholds(threshold)[0]))

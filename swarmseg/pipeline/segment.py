@@ -21,8 +21,8 @@ from swarmseg.pipeline.doubt import doubts
 from swarmseg.pipeline.predict import Predictor, local_predictor
 from swarmseg.pipeline.prepare import prepare
 from swarmseg.pipeline.result import FORMAT_VERSION, Result
-from swarmseg.pipeline.separate import BLOCK_VOXELS, find_objects
-from swarmseg.pipeline.sources import Source, VoxelSize, open_volume
+from swarmseg.pipeline.separate import find_objects
+from swarmseg.pipeline.sources import Source, VoxelSize, fingerprint, open_volume
 from swarmseg.pipeline.voxel_size import estimate_voxel_size
 from swarmseg.pipeline.workspace import Workspace
 from swarmseg.preprocessing.restore import restore_labels, restore_probability
@@ -30,6 +30,8 @@ from swarmseg.progress import Progress, portion, silent
 from swarmseg.volume import Volume
 
 SMALLEST_BLOCK, LARGEST_BLOCK = 16, 1024
+_HARD = (0.45, 0.95)
+"""Where this share of the bee voxels is explained, a second pass with mirrored copies is worth its time."""
 
 
 def segment(
@@ -38,45 +40,49 @@ def segment(
     *,
     voxel_mm: VoxelSize | None = None,
     device: str = "auto",
-    block: int = BLOCK_VOXELS,
+    block: int | None = None,
     cluster: str | None = None,
+    quick: bool = False,
     progress: Progress = silent,
     **read_options: Any,
 ) -> Result:
     """Find the bees in a scan, which is a path, a volume or an array. `voxel_mm` overrides its voxel size."""
     volume = open_volume(scan, voxel_mm, **read_options)
-    with segmenter(model, device, block, cluster) as ready:
+    with segmenter(model, device, block, cluster, quick) as ready:
         return ready(volume, voxel_mm is not None, Workspace(), progress)
 
 
 @contextmanager
-def segmenter(model: str | Path | Model | None, device: str, block: int, cluster: str | None) -> Iterator["Segmenter"]:
+def segmenter(
+    model: str | Path | Model | None, device: str, block: int | None, cluster: str | None, quick: bool = False
+) -> Iterator["Segmenter"]:
     """A model made ready for any number of scans."""
-    if not SMALLEST_BLOCK <= block <= LARGEST_BLOCK:
+    if block is not None and not SMALLEST_BLOCK <= block <= LARGEST_BLOCK:
         raise InputError(f"--block must be from {SMALLEST_BLOCK} to {LARGEST_BLOCK} voxels; got {block}.")
     loaded = load_model(model)
     if cluster is None:
-        yield Segmenter.local(loaded, choose_device(device), block)
+        yield Segmenter(loaded, local_predictor(loaded, choose_device(device)), block, quick)
     else:
         from swarmseg.pipeline.cluster import cluster_predictor
 
         with cluster_predictor(loaded, device, cluster) as predictor:
-            yield Segmenter(loaded, predictor, block)
+            yield Segmenter(loaded, predictor, block, quick)
 
 
 class Segmenter(NamedTuple):
     model: Model
     predictor: Predictor
-    block: int
+    block: int | None
+    quick: bool = False
 
     @classmethod
-    def local(cls, model: Model, device: str, block: int = BLOCK_VOXELS) -> "Segmenter":
-        return cls(model, local_predictor(model, device), block)
+    def local(cls, model: Model, device: str) -> "Segmenter":
+        return cls(model, local_predictor(model, device), None)
 
     def __call__(self, scan: Volume, size_given: bool, workspace: Workspace, progress: Progress) -> Result:
-        began = time.monotonic()
+        began, digest = time.monotonic(), fingerprint(scan)
         result = self._at_best_size(scan, size_given, workspace, progress)
-        result.summary["seconds"] = round(time.monotonic() - began, 2)
+        result.summary.update(scan_digest=digest, seconds=round(time.monotonic() - began, 2))
         return result
 
     def _at_best_size(self, scan: Volume, size_given: bool, workspace: Workspace, progress: Progress) -> Result:
@@ -100,6 +106,9 @@ class Segmenter(NamedTuple):
         shape = grid_for(scan, calibration, card.scale)
         grey = prepare(scan, shape, workspace, portion(progress, 0, 0.1))
         found = find_objects(grey, self.predictor, workspace, self.block, portion(progress, 0.1, 0.95))
+        if hard := not self.quick and _HARD[0] < found.explained < _HARD[1]:
+            again = portion(progress, 0.1, 0.95, "second pass: ")
+            found = find_objects(grey, self.predictor, workspace, self.block, again, mirrors=True)
 
         def placed(volume: Volume) -> Volume:
             return replace(volume, voxel_mm=calibration.voxel_mm, placement=scan.placement)
@@ -114,6 +123,7 @@ class Segmenter(NamedTuple):
         notes = [
             calibration.note,
             shape != scan.shape and f"The model worked on the scan resampled to {by(shape)} voxels.",
+            hard and "The scan is hard, so the network's outputs for four mirrored copies of it were averaged.",
             found.recovered_blocks and f"Went on from {found.recovered_blocks} blocks of an interrupted run.",
         ]
         summary = {
@@ -126,7 +136,6 @@ class Segmenter(NamedTuple):
             "model": self.model.name,
             "model_digest": self.model.digest,
             "version": __version__,
-            "seconds": 0,
             "warnings": [warning for warning in warnings if warning],
             "notes": [note for note in notes if note],
         }

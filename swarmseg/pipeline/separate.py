@@ -17,8 +17,7 @@ from swarmseg.progress import Progress, portion, silent
 from swarmseg.tiling import Tiling
 from swarmseg.volume import Volume, id_type
 
-BLOCK_VOXELS = 160
-LEAST_CONFIDENCE = 0.2
+LEAST_CONFIDENCE = 0.25
 """A peak below this is no bee; its voters may join a neighbour."""
 
 
@@ -40,14 +39,15 @@ def find_objects(
     grey: Volume,
     predictor: Predictor,
     workspace: Workspace,
-    block: int = BLOCK_VOXELS,
+    block: int | None = None,
     progress: Progress = silent,
     least_confidence: float = LEAST_CONFIDENCE,
+    mirrors: bool = False,
 ) -> Found:
     card = predictor.card
     tiles = blocks_of(grey.shape, block, card.architecture.stride)
     ballots = workspace.ballots(grey.shape)
-    recovered = predict(grey, tiles, predictor, ballots, portion(progress, 0, 0.9))
+    recovered = predict(grey, tiles, predictor, mirrors, ballots, portion(progress, 0, 0.9))
     voted = [tile.own for tile in tiles if tile.own in ballots]
 
     progress("separating", 0.9)

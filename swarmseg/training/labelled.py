@@ -1,6 +1,5 @@
 """Reading scans together with their labels."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +12,7 @@ import scipy.ndimage
 from swarmseg.errors import InputError, one_line
 from swarmseg.evaluation.overlap import as_ids, require_same_shape
 from swarmseg.io import stem
-from swarmseg.pipeline.sources import Source, VoxelSize, open_volume
+from swarmseg.pipeline.sources import Source, VoxelSize, open_volume, without_label_files
 from swarmseg.training.orientation import require_same_orientation
 from swarmseg.volume import Volume
 
@@ -37,10 +36,7 @@ def read_labelled(
     **read_options: Any,
 ) -> list[Labelled]:
     if not labels:
-        # `train *.tif` also lists the label files.
-        scans = [
-            s for s in scans if not (isinstance(s, str | os.PathLike) and stem(Path(s)).endswith(".labels"))
-        ] or scans
+        scans = without_label_files(scans)
     elif len(labels) != len(scans):
         raise InputError(f"Got {len(scans)} scans but {len(labels)} --labels; give one for each, in order.")
     volumes = [open_volume(scan, voxel_mm, **read_options) for scan in scans]

@@ -1,6 +1,6 @@
 """Everything that is decided before the first step: the data, the split, the grid and the start."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,12 +8,10 @@ import numpy as np
 from swarmseg.boxes import Box
 from swarmseg.config import Recipe
 from swarmseg.errors import InputError, by
-from swarmseg.evaluation.overlap import count_overlap
 from swarmseg.model.card import Card, Scale
 from swarmseg.model.folder import Model
 from swarmseg.pipeline.predict import local_predictor
 from swarmseg.pipeline.prepare import prepare
-from swarmseg.pipeline.separate import find_objects
 from swarmseg.pipeline.workspace import Workspace
 from swarmseg.preprocessing.resample import resample_labels, working_shape
 from swarmseg.progress import Progress
@@ -21,6 +19,7 @@ from swarmseg.tiling import tile
 from swarmseg.training.batches import FixedCubes, RandomCrops, Sampler
 from swarmseg.training.examples import Example, split_regions
 from swarmseg.training.labelled import Labelled
+from swarmseg.training.review import review
 from swarmseg.training.scale import choose_scale, voxel_of
 from swarmseg.volume import from_array
 
@@ -36,15 +35,24 @@ class Plan:
 
 
 def make_plan(
-    items: list[Labelled], recipe: Recipe, parent: Model | None, device: str, seed: int, progress: Progress
+    items: list[Labelled],
+    recipe: Recipe,
+    parent: Model | None,
+    vouched: bool,
+    device: str,
+    seed: int,
+    progress: Progress,
 ) -> Plan:
     from swarmseg.training.simulated import SIMULATED_SCALE, simulate_examples
 
     votes = recipe.network == "votes"
     scale = choose_scale(items, keep_grid=not votes) if items else SIMULATED_SCALE
     examples = [_on_working_grid(item, scale, recipe) for item in items]
-    if parent and parent.card.heads:
-        examples = [_with_heads_of(parent, example, device) for example in examples]
+    if parent and votes:
+        examples = [
+            review(example, item.scan.name, local_predictor(parent, device), vouched)
+            for example, item in zip(examples, items, strict=True)
+        ]
     regions = split_regions(examples, recipe.validation)
     training = [e.cropped(box) for e, (box, _) in zip(examples, regions, strict=True) if box]
     validation = [e.cropped(box) for e, (_, box) in zip(examples, regions, strict=True) if box]
@@ -93,22 +101,3 @@ def _on_working_grid(item: Labelled, scale: Scale, recipe: Recipe) -> Example:
         raise InputError(f"{item.scan.name} is only {by(item.scan.shape)}, too small to train and validate on.")
     grey = np.asarray(prepare(item.scan, shape, Workspace()))
     return Example.of(grey, resample_labels(from_array(item.labels), shape), item.heads)
-
-
-def _with_heads_of(parent: Model, example: Example, device: str) -> Example:
-    """Take head directions from the model being fine-tuned, so that it does not forget them.
-
-    Only where it finds most of the labelled objects, since otherwise they are not bees as it knows them.
-    """
-    if np.isfinite(example.heads).any() or not len(example.heads):
-        return example
-    found = find_objects(example.scaled(), local_predictor(parent, device), Workspace())
-    overlap = count_overlap(from_array(example.labels), found.labels)
-    same = overlap.iou() > 0.5
-    true, guessed = overlap.true[same] - 1, overlap.found[same] - 1
-    sure = found.confidence[guessed] > 0.8
-    if sure.sum() < len(example.centres) / 2:
-        return example
-    heads = example.heads.copy()
-    heads[true[sure]] = found.heads[guessed[sure]]
-    return replace(example, heads=heads)

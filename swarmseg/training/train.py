@@ -42,6 +42,7 @@ def train(
     start: str | Path | Model | None = None,
     minutes: float | None = None,
     steps: int | None = None,
+    coverage: str = "auto",
     seed: int = 0,
     voxel_mm: VoxelSize | None = None,
     device: str = "auto",
@@ -59,13 +60,15 @@ def train(
     recipe, device = load_recipe(config, settings), choose_device(device)
     _check_budget(minutes, steps)
     check_seed(seed)
+    if coverage not in ("auto", "full"):
+        raise InputError(f"--coverage must be auto or full, since every object needs a label; got {coverage!r}.")
     if not dry_run:
         _check_output(out, overwrite)
     parent = _parent(start or recipe.start, recipe)
     items = read_labelled(_listed(scans), _listed(labels), voxel_mm, recipe.network == "votes", **read_options)
     if not items and not (recipe.simulated_scans and recipe.sampling == "crops"):
         raise InputError("Give at least one scan to train on.")
-    plan = make_plan(items, recipe, parent, device, seed, progress)
+    plan = make_plan(items, recipe, parent, coverage == "full", device, seed, progress)
     rate = recipe.learning_rate or (_FINE_TUNING_RATE if parent else _SCRATCH_RATE)
     facts = plan.facts | {
         "version": __version__,

@@ -44,3 +44,11 @@ def test_the_demo_finds_its_bees_and_draws_them(run, tmp_path):
     assert float(out.split("F1 ")[1][:5]) > 0.97
     with Image.open(tmp_path / "picture.png") as picture:
         assert len(picture.getcolors(2**24)) > 10_000
+
+
+def test_evaluate_takes_a_folder_of_results_but_no_grey_values(run, swarm_file, result, tmp_path):
+    result.save(tmp_path, thresholds=0.5)
+    assert json.loads(run("evaluate", tmp_path / "labels.tif", tmp_path, "--json")[1])["f1"] == 1
+    for grey in (swarm_file, tmp_path / "probability.tif"):
+        status, _, err = run("evaluate", tmp_path, grey)
+        assert (status, "expected labels" in err) == (2, True)

@@ -179,3 +179,26 @@ def test_it_runs_without_a_compiler_and_with_nowhere_to_cache(scan, tmp_path):
     command = [sys.executable, "-m", "swarmseg", "segment", scan, "-o", "out"]
     subprocess.run(command, env=environment, cwd=tmp_path, check=True)
     assert listing(tmp_path / "out") == FILES
+
+
+def test_the_results_of_a_namesake_are_never_taken_as_done(run, scan, tmp_path):
+    (tmp_path / "day2").mkdir()
+    tifffile.imwrite(tmp_path / "day2" / "scan.tif", tifffile.imread(scan)[::-1])
+    run("segment", scan, "-o", tmp_path / "out")
+    status, _, err = run("segment", tmp_path / "day2" / "scan.tif", "-o", tmp_path / "out", "--skip-done")
+    assert (status, "another scan" in err) == (2, True)
+    assert run("segment", shutil.copy(scan, tmp_path / "day2"), "-o", tmp_path / "out", "--skip-done")[0] == 0
+
+
+def test_a_batch_passes_over_label_files_and_keeps_its_layout_for_one_more_scan(run, scan, tmp_path):
+    labels, second, third = (shutil.copy(scan, tmp_path / name) for name in ("scan.labels.tif", "b.tif", "c.tif"))
+    run("segment", labels, scan, second, "-o", tmp_path / "out")
+    run("segment", third, "-o", tmp_path / "out")
+    assert pd.read_csv(tmp_path / "out" / "scans.csv").name.tolist() == ["scan", "b", "c"]
+    assert listing(tmp_path / "out" / "c") == FILES
+
+
+def test_a_folder_with_slices_and_a_whole_scan_lists_both(run, scan, tmp_path):
+    for number, plane in enumerate(tifffile.imread(scan)[:3]):
+        tifffile.imwrite(tmp_path / f"s{number}.tif", plane)
+    assert "2 series: 1 (3 slices, s0.tif to s2.tif); 2 (scan.tif)" in run("info", tmp_path)[2]

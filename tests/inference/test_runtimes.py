@@ -8,6 +8,7 @@ import swarmseg
 from swarmseg.boxes import Box
 from swarmseg.inference.block import run_block
 from swarmseg.inference.devices import choose_device
+from swarmseg.inference.mirrors import mirrored
 from swarmseg.inference.on_torch import torch_runtime
 from swarmseg.inference.runtime import runtime_for
 from swarmseg.model.network import load_network
@@ -86,3 +87,15 @@ def test_asking_for_a_gpu_that_is_not_there_says_so():
         pytest.skip("there is one")
     with pytest.raises(swarmseg.InputError, match="no CUDA GPU"):
         choose_device("cuda")
+
+
+def test_mirroring_changes_nothing_for_a_network_that_is_already_symmetric():
+    def symmetric(grey):
+        """Each voxel's logit is its grey value, and its step is the grey gradient."""
+        fields = np.stack([grey, *np.gradient(grey)], axis=-1)
+        cells = np.stack([fields[z::2, y::2, x::2] for z, y, x in np.ndindex(2, 2, 2)], axis=3)
+        steps, mean = cells[..., 1:].reshape(*cells.shape[:3], 24), cells[..., 0].mean(axis=-1, keepdims=True)
+        return np.concatenate([cells[..., 0], steps, mean, -mean], axis=-1)
+
+    grey = np.random.default_rng(0).random((4, 6, 8), np.float32)
+    np.testing.assert_allclose(mirrored(symmetric)(grey), symmetric(grey), atol=1e-6)

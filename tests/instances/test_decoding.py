@@ -28,7 +28,7 @@ def decode(labels, block, object_voxels=540, backwards=False):
         return cells
 
     def run(blocks):
-        for tile, _, shape in list(blocks)[:: -1 if backwards else 1]:
+        for tile, _, shape, _ in list(blocks)[:: -1 if backwards else 1]:
             yield tile.own, cast_votes(output(tile.read), tile, shape)
 
     card = swarmseg.load_model().card

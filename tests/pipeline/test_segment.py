@@ -145,3 +145,10 @@ def test_a_scan_of_other_things_gets_a_warning(seed):
     dice = Dice(np.random.default_rng(seed), wild=True)
     clutter = paint_clutter((72, 72, 72), 0.6, dice) + dice.rng.normal(0, 0.05, (72, 72, 72))
     assert "fine-tune" in " ".join(swarmseg.segment(clutter, voxel_mm=0.6).summary["warnings"])
+
+
+def test_only_a_hard_scan_gets_the_second_pass_and_gains_from_it(swarm, truth):
+    noisy = swarm + np.random.default_rng(0).normal(0, 3500, swarm.shape)
+    careful, quick = (swarmseg.segment(noisy, voxel_mm=0.6, quick=quick) for quick in (False, True))
+    assert ("mirrored" in careful.summary["notes"][0], quick.summary["notes"]) == (True, [])
+    assert swarmseg.evaluate(truth, careful.labels).dice > swarmseg.evaluate(truth, quick.labels).dice

@@ -59,7 +59,7 @@ def test_a_compressed_source_is_decoded_once(swarm, small_memory):
 
     scan = replace(volumes.from_array(swarm), read=read, chunk=(1, *swarm.shape[1:]))
     swarmseg.segment(scan, voxel_mm=0.6, block=48)
-    assert (reads == 1).all()
+    assert reads.tolist() == [2] + [1] * (len(swarm) - 1)  # The first slice also gives the scan's fingerprint.
 
 
 def interrupt(doing, done):

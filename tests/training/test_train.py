@@ -142,6 +142,7 @@ def test_labels_of_another_shape_get_one_line_and_no_folder(run, swarm_file, tru
         (np.zeros_like, "only zeros"),
         (lambda truth: truth > 0, "objects touch"),
         (lambda truth: truth + 1, "background must be 0"),
+        (lambda truth: truth * (truth % 3 == 0), "unlabelled ones"),
         (lambda truth: truth[::-1], "z reversed"),
         (lambda truth: truth.transpose(0, 2, 1), "axes in the order z, x, y"),
     ],

@@ -46,6 +46,7 @@ function send(file) {
     } catch (error) {
       setState(row, "failed", error.message);
       setRemoval(row, "Dismiss", dismiss);
+      if (error.message.includes(" --")) $("#options details").open = true;
     }
     unsent -= 1;
   });
@@ -56,7 +57,9 @@ function update(row, job) {
   $(".when", row).textContent = new Date(job.created).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
   if (job.status === "done") {
     const doubtful = job.summary.warnings.length > 0;
-    setState(row, doubtful ? "done doubtful" : "done", headline(job.summary) + (doubtful ? ", with a warning" : ""));
+    const estimated = job.summary.voxel_source === "estimated";
+    const remark = doubtful ? ", with a warning" : estimated ? ", voxel size estimated" : "";
+    setState(row, doubtful ? "done doubtful" : "done", headline(job.summary) + remark);
     $(".name", row).href = $(".view", row).href = `#job=${job.id}`;
     $(".download", row).href = `jobs/${job.id}/zip`;
   } else if (job.status === "running") {

@@ -78,7 +78,7 @@ export async function showResult(id, signal, reveal) {
   });
   $("#zoom").oninput = (event) => viewer.zoomTo(2 ** (event.target.value / 10));
   viewer.onMove((place, zoom) => {
-    sliders.forEach((slider, axis) => (slider.title = slider.value = Math.round(place[axis])));
+    sliders.forEach((slider, axis) => (slider.nextElementSibling.textContent = slider.value = Math.round(place[axis])));
     $("#zoom").value = 10 * Math.log2(zoom);
   });
 

@@ -28,7 +28,11 @@ def read(path: Path, options: Options) -> Stored:
     stores = {name.parent for name in names if name.name in ZARR_METADATA}
     stores = {store for store in stores if stores.isdisjoint(store.parents)}
     names = [name for name in names if stores.isdisjoint(name.parents)]
-    scans = _slices(folder, names) + _dicom(folder, names) or _files(folder, sorted(stores) + _volumes(folder, names))
+    series = [run for run in runs(filter(_is_picture, names)) if not _are_stacks(folder, run)]
+    others = sorted(set(names) - {name for run in series for _, name in run})
+    scans = _slices(folder, names, series) + _dicom(folder, others)
+    scans += _files(folder, sorted(stores) + _volumes(folder, others))
+    scans = scans or _files(folder, [name for name in others if format_of(name.name) == "raw"])
     if not scans:
         raise InputError(
             f"{path.name} holds no scan: expected two or more numbered TIFF, PNG or BMP slices, "
@@ -37,15 +41,17 @@ def read(path: Path, options: Options) -> Stored:
     return choose_series(path, scans, options)()
 
 
-def _slices(folder: Folder, names: list[Name]) -> Scans:
-    found = runs(name for name in names if format_of(name.name) in ("tiff", "picture"))
+def _is_picture(name: Name) -> bool:
+    return format_of(name.name) in ("tiff", "picture")
+
+
+def _slices(folder: Folder, names: list[Name], found: list[Run]) -> Scans:
     # SkyScan keeps the projections beside what was reconstructed from them.
     if any(name.suffix.lower() == ".log" for name in names):
         found = [run for run in found if _NRECON_SLICE.search(run[0][1].name)] or found
     return [
         (f"{len(run)} slices, {run[0][1]} to {run[-1][1].name}", partial(slices.stack, folder, names, run))
         for run in found
-        if not _are_stacks(folder, run)
     ]
 
 
@@ -87,7 +93,7 @@ def _volumes(folder: Folder, names: list[Name]) -> list[Name]:
             if (name.parent, picture.parts or name) not in sets:
                 found.append(name)
             sets.add((name.parent, picture.parts or name))
-    return found or [name for name in names if format_of(name.name) == "raw"]
+    return found
 
 
 def _files(folder: Folder, names: list[Name]) -> Scans:
