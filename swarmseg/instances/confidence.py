@@ -3,11 +3,13 @@
 import numpy as np
 import scipy.special
 
-from swarmseg.instances.members import AT_FACE, BEE, MISS, SURE, VOTERS
+from swarmseg.instances.members import AT_FACE, BEE, HEAD, MISS, SURE, VOTERS
 from swarmseg.instances.votes import FULL, STEP_UNITS
+from swarmseg.model.layout import OFFSET_VOXELS
 
 STANDARD_WEIGHTS = (2.5, 1.0, -1.0, 1.0, 3.0, -1.0)
 _PRIOR_STRENGTH = 1.0
+_LEAST_WHOLE, _LEAST_CUT = 0.42, 0.06
 
 
 def evidence(sums: np.ndarray, object_voxels: float) -> np.ndarray:
@@ -23,6 +25,19 @@ def evidence(sums: np.ndarray, object_voxels: float) -> np.ndarray:
 
 def confidence(facts: np.ndarray, weights: tuple[float, ...] | None) -> np.ndarray:
     return scipy.special.expit(facts @ np.array(weights or STANDARD_WEIGHTS))
+
+
+def too_small(sums: np.ndarray, typical_voxels: float) -> np.ndarray:
+    """Objects that cannot be most of a bee, such as the head of a screw, or only a sliver of one at the edge."""
+    return sums[:, VOTERS] < typical_voxels * np.where(sums[:, AT_FACE] > 0, _LEAST_CUT, _LEAST_WHOLE)
+
+
+def head_moment(sums: np.ndarray) -> float | None:
+    """How clearly the uncut objects have a head end: the median of their voxels' mean product of the predicted
+    and the actual distance from the centre, in voxels². With a perfect network it is their variance lengthwise."""
+    whole = sums[sums[:, AT_FACE] == 0]
+    moments = np.linalg.norm(whole[:, HEAD:], axis=1) / whole[:, VOTERS] * OFFSET_VOXELS / FULL / STEP_UNITS
+    return float(np.median(moments)) if len(whole) else None
 
 
 def fit_weights(facts: np.ndarray, right: np.ndarray, prior: tuple[float, ...] | None) -> tuple[float, ...]:

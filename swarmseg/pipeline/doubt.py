@@ -7,11 +7,14 @@ from swarmseg.pipeline.calibration import PLAUSIBLE_LENGTH
 from swarmseg.pipeline.voxel_size import length_ratio
 
 LEAST_EXPLAINED = 0.6
+_LEAST_POLARITY = 0.62
+"""Below that of the hardest simulated scans of bees."""
+_VARIANCE_OF_LENGTH = 1 / 17
 _FINE_TUNE = "label the bees in a small crop and fine-tune on it with `swarmseg train`"
 
 
-def doubts(bees: pd.DataFrame, explained: float, card: Card) -> list[str]:
-    """`explained` is the share of the bee voxels that lie in bees expected to be right."""
+def doubts(bees: pd.DataFrame, explained: float, head_moment: float | None, card: Card) -> list[str]:
+    """`explained` and `head_moment` are those of `Found`."""
     if bees.empty:
         return [
             f"No bees were found. If the scan holds some, check "
@@ -31,4 +34,11 @@ def doubts(bees: pd.DataFrame, explained: float, card: Card) -> list[str]:
             f"The bees found are {ratio:.2f} times as long as those that the model knows. Check the voxel "
             f"size, or {_FINE_TUNE}."
         )
+    if card.heads and ratio and head_moment is not None and not found:
+        variance = _VARIANCE_OF_LENGTH * (ratio * (card.scale.object_length_voxels or 0)) ** 2
+        if head_moment < _LEAST_POLARITY * variance:
+            found.append(
+                "This scan is unlike those that the model knows: what it found has the size of bees, but no clear "
+                f"head end. Do not trust the count. If they are bees, {_FINE_TUNE}."
+            )
     return found

@@ -106,7 +106,8 @@ class Segmenter(NamedTuple):
         shape = grid_for(scan, calibration, card.scale)
         grey = prepare(scan, shape, workspace, portion(progress, 0, 0.1))
         found = find_objects(grey, self.predictor, workspace, self.block, portion(progress, 0.1, 0.95))
-        explained = found.explained  # Averaging steadies the votes on things that are no bees too.
+        # Doubt rests on the first pass: averaging steadies the votes on things that are no bees too.
+        explained, head_moment = found.explained, found.head_moment
         if hard := not self.quick and _HARD[0] < explained < _HARD[1]:
             again = portion(progress, 0.1, 0.95, "second pass: ")
             found = find_objects(grey, self.predictor, workspace, self.block, again, mirrors=True)
@@ -120,7 +121,7 @@ class Segmenter(NamedTuple):
             progress("measuring", 0.95)
             labels = placed(restore_labels(found.labels, found.probability, scan.shape))
             labels, bees = _measure(labels, found.heads * (1 if card.heads else np.nan), found.confidence)
-            warnings += doubts(bees, explained, card)
+            warnings += doubts(bees, explained, head_moment, card)
         notes = [
             calibration.note,
             shape != scan.shape and f"The model worked on the scan resampled to {by(shape)} voxels.",

@@ -6,7 +6,7 @@ import numpy as np
 
 from swarmseg.inference.block import blocks_of
 from swarmseg.instances import members
-from swarmseg.instances.confidence import confidence, evidence
+from swarmseg.instances.confidence import confidence, evidence, head_moment, too_small
 from swarmseg.instances.merging import merge_parts, typical_voxels
 from swarmseg.instances.peaks import MARGIN_VOXELS, find_peaks
 from swarmseg.instances.votes import REACH_VOXELS
@@ -32,6 +32,7 @@ class Found:
     evidence: np.ndarray
     explained: float
     """The share of the voxels taken for bee that can be expected to lie in a correctly found one."""
+    head_moment: float | None
     recovered_blocks: int
 
 
@@ -64,6 +65,8 @@ def find_objects(
     facts = evidence(sums, typical)
     sure = confidence(facts, card.confidence)
     kept = sure >= least_confidence
+    if card.scale.object_length_voxels:
+        kept &= ~too_small(sums, typical)
     heads = sums[kept, members.HEAD :].astype(float)
     peaks, ids = peaks[kept[bee_of_peak]], np.cumsum(kept)[bee_of_peak[kept[bee_of_peak]]]
 
@@ -82,6 +85,7 @@ def find_objects(
         heads / np.maximum(np.linalg.norm(heads, axis=1, keepdims=True), 1),
         facts[kept],
         float(sure[kept] @ sums[kept, members.VOTERS] / max(bee_voxels, 1)),
+        head_moment(sums[kept & (sure > 0.5)]),
         recovered,
     )
 

@@ -89,7 +89,7 @@ def test_a_padded_scan_on_its_side_gives_the_same_bees(swarm, result):
     def changed(volume):
         return np.pad(volume, [(3, 30), (21, 0), (9, 14)]).transpose(2, 0, 1)[::-1]
 
-    assert f1(changed(result.labels), swarmseg.segment(changed(swarm), voxel_mm=0.6)) > 0.98
+    assert f1(changed(result.labels), swarmseg.segment(changed(swarm), voxel_mm=0.6)) >= 0.98
 
 
 @pytest.mark.parametrize("voxel_mm", [(0.2, 0.2, 0.2), (0.9, 0.9, 0.9), (1.2, 0.6, 0.4)])

@@ -18,7 +18,7 @@ _CHUNK = 128
 _BLOCK: Shape = (_CHUNK, 2 * _CHUNK, 2 * _CHUNK)
 
 
-def write(path: Path, volume: Volume, labels: bool, chunk: int = _CHUNK) -> None:
+def write(path: Path, volume: Volume, labels: bool, chunk: int | None = None) -> None:
     if path.exists() and not is_zarr_store(path) and (path.is_file() or any(path.iterdir())):
         raise InputError(f"{path.name} exists and is not a Zarr store; choose another name.")
     shapes = [volume.shape]
@@ -31,7 +31,7 @@ def write(path: Path, volume: Volume, labels: bool, chunk: int = _CHUNK) -> None
             str(level),
             shape=shape,
             dtype=volume.dtype,
-            chunks=tuple(min(side, chunk) for side in shape),
+            chunks=tuple(min(side, chunk or _CHUNK) for side in shape),
             compressors=ZstdCodec(level=1, checksum=True),
             fill_value=0,
             dimension_names=("z", "y", "x"),
