@@ -48,7 +48,9 @@ def make_plan(
     votes = recipe.network == "votes"
     scale = choose_scale(items, keep_grid=not votes) if items else SIMULATED_SCALE
     examples = [_on_working_grid(item, scale, recipe) for item in items]
-    if parent and votes:
+    # What the parent knows of heads and of confidence holds for bees only.
+    parent = parent if scale.object_length_voxels else None
+    if parent:
         examples = [
             review(example, item.scan.name, local_predictor(parent, device), vouched)
             for example, item in zip(examples, items, strict=True)

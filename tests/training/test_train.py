@@ -51,6 +51,11 @@ def test_fine_tuning_keeps_the_bees_and_heads_that_the_bundled_model_knew(swarm_
     assert tuned.bees.head_z.mean() == pytest.approx(result.bees.head_z.mean(), abs=0.06)
 
 
+def test_fine_tuning_on_other_objects_claims_no_head_directions(tmp_path):
+    scan, labels = balls((20, 75, 110), (0.006, 0.0015, 0.0015), 0)
+    assert not swarmseg.train(scan, tmp_path, labels=labels, steps=1).card.heads
+
+
 @pytest.mark.gpu
 def test_training_in_mixed_precision_on_a_gpu_learns(swarm_file, truth, tmp_path):
     model = swarmseg.train(swarm_file, tmp_path, start="scratch", steps=1000, device="cuda")
