@@ -27,7 +27,7 @@ CASES = {"tenth": (464, 464, 464), "gigavoxel": (1000, 1000, 1000), "fine": None
 def make(path: Path) -> None:
     swarm = swarmseg.simulate(bees=800, seed=1).scan
     if shape := CASES[path.stem]:
-        voxels = np.asarray(swarm)
+        voxels = np.asarray(swarm)[:-8, 12:-12, 12:-12]
 
         def read(box):
             return voxels[np.ix_(*(np.arange(a, b) % n for a, b, n in zip(*box, voxels.shape, strict=True)))]
