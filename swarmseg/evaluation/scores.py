@@ -51,11 +51,11 @@ def score(*overlaps: Overlap) -> Scores:
     )
 
 
-def _counts(overlap: Overlap) -> tuple[int | np.integer, ...]:
+def _counts(overlap: Overlap) -> np.ndarray:
     true, found, voxels = overlap
     both = (true > 0) & (found > 0)
     part = both & (voxels >= _PART * overlap.sizes(true))
-    return (
+    counts = (
         np.count_nonzero(np.unique(true)),
         np.count_nonzero(np.unique(found)),
         _repeated(true[part]),
@@ -63,6 +63,7 @@ def _counts(overlap: Overlap) -> tuple[int | np.integer, ...]:
         voxels[both].sum(),
         voxels[true > 0].sum() + voxels[found > 0].sum(),
     )
+    return np.array(counts)
 
 
 def _repeated(ids: np.ndarray) -> int:

@@ -64,7 +64,7 @@ def scan(density_at: Callable[[int], np.ndarray], scanner: Scanner, voxel_mm: fl
     angles = (np.arange(scanner.views) + rng.random()) * np.pi / scanner.views
     # Smear from the turning stage comes before the noise; smear from the reconstruction blurs the noise too.
     late = dice.chance(0, 0.3)
-    spells, seen, columns = [], None, np.empty(0)
+    spells, seen, columns = [], None, np.empty((0, 0, 0))
     for moment, spell in zip(MOMENTS, np.array_split(angles, len(MOMENTS)), strict=True):
         if (density := density_at(moment)) is not seen:
             seen, columns = density, _through_optics(density, scanner)
