@@ -18,12 +18,12 @@ buildah build --format docker --build-arg BASE=$base --tag localhost/swarmseg "$
 
 container=$(buildah from --pull-never localhost/swarmseg)
 install -d -m 777 "$work/data"
-inside() { buildah run --volume "$work/data:/data" --env SWARMSEG_TOKEN=trial --env SWARMSEG_HOST=127.0.0.1 "$container" -- "$@"; }
+inside() { buildah run --volume "$work/data:/mnt" --workingdir /mnt --env SWARMSEG_TOKEN=trial --env SWARMSEG_HOST=127.0.0.1 "$container" -- "$@"; }
 finish() { pkill -u 10001 -f "swarmseg serve" || true; wait; buildah rm "$container" >/dev/null; rm -rf "$work"; }
 trap finish EXIT
 
 inside swarmseg simulate -o scans --bees 200
-buildah run --user 1234 --volume "$work/data:/data" "$container" -- swarmseg train scans/swarm-0.tif -o model --steps 3
+buildah run --user 1234 --volume "$work/data:/mnt" --workingdir /mnt "$container" -- swarmseg train scans/swarm-0.tif -o model --steps 3
 inside swarmseg serve &
 health=$(buildah inspect --type image --format '{{index .Docker.Config.Healthcheck.Test 3}}' localhost/swarmseg)
 curl -fsS --retry 60 --retry-connrefused --retry-delay 1 http://127.0.0.1:8000/healthz 2>/dev/null
