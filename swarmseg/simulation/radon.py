@@ -1,7 +1,7 @@
 """Parallel-beam projection and filtered back-projection about the z axis.
 
 Volumes here are (y, x, z) and sinograms (view, detector, z): every slice has the same geometry, so each
-weight is applied to a whole column at once. That is some fifty times faster than scikit-image, slice by slice.
+weight is applied to a whole column at once. scikit-image would work slice by slice, and rotate each anew.
 """
 
 import numpy as np
