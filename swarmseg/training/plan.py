@@ -21,6 +21,7 @@ from swarmseg.training.examples import Example, split_regions
 from swarmseg.training.labelled import Labelled
 from swarmseg.training.review import review
 from swarmseg.training.scale import choose_scale, voxel_of
+from swarmseg.training.simulated import SIMULATED_SCALE, simulate_examples
 from swarmseg.volume import from_array
 
 _HIGHEST_AIR_LEVEL = 0.25
@@ -43,8 +44,6 @@ def make_plan(
     seed: int,
     progress: Progress,
 ) -> Plan:
-    from swarmseg.training.simulated import SIMULATED_SCALE, simulate_examples
-
     votes = recipe.network == "votes"
     scale = choose_scale(items, keep_grid=not votes) if items else SIMULATED_SCALE
     examples = [_on_working_grid(item, scale, recipe) for item in items]
@@ -94,7 +93,7 @@ def make_plan(
 
 def _cubes_within(cubes: list[Box], region: Box) -> list[Box]:
     """The cubes that keep clear of the validation region, or the first if the region is thinner than one."""
-    return [cube for cube in cubes if cube & region == cube] or [cube for cube in cubes if 0 in cube.start][:1]
+    return [cube for cube in cubes if cube & region == cube] or cubes[:1]
 
 
 def _on_working_grid(item: Labelled, scale: Scale, recipe: Recipe) -> Example:
